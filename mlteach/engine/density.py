@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mlteach.engine.batched import Array, cholesky_rows, flip, times
+from mlteach.engine.batched import Array
 from mlteach.engine.likelihood import Solution
 from mlteach.engine.moments import Moments
 from mlteach.engine.problem import Factor, Problem
@@ -102,13 +102,12 @@ class Density:
             root, log_det, jacobian = correlation_root(factor, angles)
             prior += jacobian + log_sd.sum(0) + (beliefs.eta - 1) * log_det
             prior += sum(each.log_density(sd * problem.y_scale) for each, sd in zip(priors, sds, strict=True))
-            root = np.tensordot(np.linalg.inv(factor.scale), root * (sds / sigma)[:, None, None], 1)
-            roots.append(flip(cholesky_rows(times(root, flip(root)))))
+            roots.append(factor.root(root * (sds / sigma)[:, None, None]))
         return problem.pack(roots), 2 * log_sigma, log_weights, prior
 
     def solutions(self, moments: Moments, theta: Array, log_weights: Array) -> Iterator[tuple[slice, Solution]]:
         """Solve a few points at a time, with the priors' rows added to the data."""
-        size, last = 60_000 // moments.work, slice(-self.problem.p - 1, None)
+        size, last = 60_000 // moments.work, self.problem.xy
         size = size if size >= 8 else 1
         for start in range(0, theta.shape[1], size):
             part = slice(start, start + size)
@@ -126,12 +125,12 @@ class Density:
         theta, log_weights = np.where(usable, theta, 1), np.where(usable, log_weights, 0)
         value, slopes = value.copy(), np.zeros((len(theta) + 1 + len(log_weights), count))
         for part, solution in self.solutions(self.moments, theta, log_weights):
-            variance, last = np.exp(log_variance[part]), slice(-self.problem.p - 1, None)
+            variance, last = np.exp(log_variance[part]), self.problem.xy
             value[part] -= np.where(solution.rss > 0, solution.deviance(True, variance), np.inf) / 2
             if gradient:
                 misfit = (self._rows @ solution.contrast[last, 0, 0]) ** 2 / variance
                 doubt = np.einsum("ki,ijb,kj->kb", self._rows, solution.covariance[last, last, 0], self._rows)
-                by_variance = solution.df(True) - solution.rss / variance
+                by_variance = solution.variance_gradient(True, variance)
                 by_weight = np.exp(log_weights[:, part]) * (misfit + doubt)
                 slopes[:, part] = np.vstack([solution.gradient(True, variance), by_variance, by_weight])
         if gradient:

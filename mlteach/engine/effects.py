@@ -31,11 +31,9 @@ def effects(
         return np.einsum("ji...,jk...->ik...", cholesky_rows(covariance), normal) * sigma
 
     contrast = solution.contrast + noise(solution.covariance)
-    fixed = -contrast[len(contrast) - problem.p - 1 : -1, 0, 0]
-    groups, start = [], 0
-    for factor in problem.crossed:
-        place = slice(start, start := start + factor.q * factor.size)
-        groups.append(-contrast[place].reshape(factor.q, factor.size, -1))
+    fixed = -contrast[problem.crossed_count : -1, 0, 0]
+    crossed = zip(problem.crossed, problem.crossed_places(), strict=True)
+    groups = [-contrast[place].reshape(factor.q, factor.size, -1) for factor, place in crossed]
     for depth, level in reversed(list(enumerate(solution.levels))):
         own = np.einsum("ij...,jk...->ik...", level.gain, contrast) + noise(level.doubt)
         groups.insert(0, own[:, 0])

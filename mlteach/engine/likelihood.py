@@ -57,7 +57,7 @@ class Solution:
         if problem.crossed:
             self._half_scaled = flip(self._scale(products, transpose=True))
             products = self._scale(self._half_scaled, transpose=True)
-            penalised = np.arange(len(products) - problem.p - 1)
+            penalised = np.arange(problem.crossed_count)
             products[penalised, penalised] += 1
         covariance, self._log_det_outer = inverse(products[:-1, :-1])
         self._covariance = np.zeros(products.shape)
@@ -66,7 +66,7 @@ class Solution:
         self._contrast = -times(self._covariance, products[:, -1:])
         self._contrast[-1] = 1
         self.rss = (products[-1] * self._contrast[:, 0]).sum((0, 1))
-        self._fixed = slice(len(products) - problem.p - 1, -1)
+        self._fixed = slice(problem.crossed_count, -1)
 
     def _eliminate_nested(self) -> Array:
         """Integrate out the effects of each factor of the chain. Returns R'V⁻¹R for the remaining columns."""
@@ -87,17 +87,15 @@ class Solution:
             products = products + by_outer_group(problem, depth, between, self.levels[-1].weighted)
         return products
 
-    def _crossed_blocks(self) -> Iterator[tuple[slice, tuple[int, int], Array]]:
-        """Each crossed factor's place among the outer coefficients, its (q, groups), and its root."""
-        start = 0
-        for factor, root in zip(self.problem.crossed, self.roots[len(self.levels) :], strict=True):
-            yield slice(start, start := start + factor.q * factor.size), (factor.q, factor.size), root
+    def _crossed_blocks(self) -> Iterator[tuple[slice, Array]]:
+        """Each crossed factor's place among the outer coefficients, and its root."""
+        return zip(self.problem.crossed_places(), self.roots[len(self.levels) :], strict=True)
 
     def _scale(self, matrix: Array, transpose: bool = False) -> Array:
         """Multiply the rows that belong to crossed factors by their roots."""
         scaled = matrix.copy()
-        for place, (q, _), root in self._crossed_blocks():
-            rows = scaled[place].reshape(q, 1, -1, scaled.shape[-1])
+        for place, root in self._crossed_blocks():
+            rows = scaled[place].reshape(len(root), 1, -1, scaled.shape[-1])
             rows[:] = times(flip(root) if transpose else root, rows)
         return scaled
 
@@ -157,8 +155,8 @@ class Solution:
             shared = self._covariance[:, self._fixed]
             moment -= times(times(shared, self._fixed_precision[0]), flip(shared))
         slopes = []
-        for place, (q, _), _ in self._crossed_blocks():
-            a, b = (part[place].reshape(1, q, -1, moment.shape[-1]) for part in (self._half_scaled, moment))
+        for place, root in self._crossed_blocks():
+            a, b = (part[place].reshape(1, len(root), -1, moment.shape[-1]) for part in (self._half_scaled, moment))
             slopes.append(2 * gram(a, b))
         moment = self._scale_both_sides(moment)
         for depth, level in reversed(list(enumerate(self.levels))):
@@ -172,6 +170,10 @@ class Solution:
                 moment = np.concatenate([top, np.concatenate([flip(shared), moment], axis=1)])
                 moment = moment[:, :, self.problem.nestings[depth - 1].outer]
         return self.problem.pack(slopes)
+
+    def variance_gradient(self, reml: bool, variance: Array) -> Array:
+        """The derivative of `deviance` by the logarithm of the residual variance."""
+        return self.df(reml) - self.rss / variance
 
 
 def solve_each(

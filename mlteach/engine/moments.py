@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from mlteach.engine.batched import Array, Codes, cholesky_rows, flip, gram, times
@@ -33,6 +34,11 @@ class Moments:
     def work(self) -> int:
         """About how many numbers one evaluation of the likelihood handles for each member."""
         return self.between[..., 0].size + self.within[..., 0].size
+
+    @property
+    def seen(self) -> NDArray[np.bool_]:
+        """(q, groups, batch): whether a group's own rows tell each of its effects from those before it."""
+        return np.einsum("iigb->igb", self.t) > 0
 
     def take(self, members: Codes) -> "Moments":
         if self.batch == 1:

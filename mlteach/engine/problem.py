@@ -7,13 +7,14 @@ sigma^2 L L', and `theta` holds the free entries of each factor's lower-triangul
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from mlteach.engine.batched import Array, Codes, Nesting
+from mlteach.engine.batched import Array, Codes, Nesting, cholesky_rows, flip, times
 
 
 def _triangle(columns: Array) -> Array:
@@ -43,12 +44,16 @@ def independent_columns(columns: Array) -> list[int]:
     return kept
 
 
+def group_values(codes: Codes, column: NDArray[Any]) -> NDArray[Any] | None:
+    """Each group's value of a column; or None if it changes within a group, by more than rounding."""
+    values = np.zeros(codes.max() + 1, column.dtype)
+    values[codes] = column
+    return values if np.abs(values[codes] - column).max() <= 1e-12 * np.ptp(values) else None
+
+
 def constant_within(codes: Codes, columns: Array) -> NDArray[np.bool_]:
-    """Which columns never change within a group: the group-level variables."""
-    sample = np.zeros(codes.max() + 1, np.intp)
-    sample[codes] = np.arange(len(codes))
-    partner = sample[codes]
-    return np.array([(column[partner] == column).all() for column in columns.T], bool)
+    """Which columns are group-level variables."""
+    return np.array([group_values(codes, column) is not None for column in columns.T], bool)
 
 
 def orthonormaliser(columns: Array) -> Array:
@@ -81,6 +86,15 @@ class Factor:
     def q(self) -> int:
         return len(self.scale)
 
+    @property
+    def effect_count(self) -> int:
+        return self.q * self.size
+
+    def root(self, raw: Array) -> Array:
+        """The standardised triangular root, (q, q, 1, batch), from any root in the units of the raw columns."""
+        root = np.tensordot(np.linalg.inv(self.scale), raw, 1)
+        return flip(cholesky_rows(times(root, flip(root))))
+
 
 class Problem:
     """X and y of a model, standardised, with its grouping factors, the one with most groups first."""
@@ -95,10 +109,16 @@ class Problem:
         residual = y - self.x @ self.offset
         self.y_scale = float(np.sqrt(residual @ residual / self.nobs)) or 1.0
         self.y = residual / self.y_scale
-        self.nestings = _nestings(factors)
+        self.xy = slice(-self.p - 1, None)  # X and y are the last columns of all cross-products
+        parents = [group_values(inner.codes, outer.codes) for inner, outer in pairwise(factors)]
+        self.nestings = [Nesting(parent) for parent in parents if parent is not None]
         # Nested factors are eliminated one by one. Otherwise all but the first become penalised columns.
+        if len(self.nestings) < len(parents):
+            self.nestings = []
         self.chain = factors[: len(self.nestings) + 1]
         self.crossed = factors[len(self.chain) :]
+        self.effect_count = sum(factor.effect_count for factor in factors)
+        self.crossed_count = sum(factor.effect_count for factor in self.crossed)
         entries = [(k, i, j) for k, f in enumerate(factors) for i, j in zip(*np.nonzero(f.free), strict=True)]
         owner, row, column = np.array(entries).T
         self.on_diagonal, self.in_first_column = row == column, column == 0
@@ -111,6 +131,10 @@ class Problem:
         """Put other responses, (rows, batch), on the scale of `y`."""
         return (responses - (self.x @ self.offset)[:, None]) / self.y_scale
 
+    def raw_fixed(self, fixed: Array) -> Array:
+        """Standardised fixed effects, (p, batch), in the user's units."""
+        return self.x_scale @ (self.offset[:, None] + self.y_scale * fixed)
+
     def roots(self, theta: Array) -> list[Array]:
         """Unpack theta, (parameters, batch), into one (q, q, 1, batch) root for each factor."""
         roots = []
@@ -119,6 +143,11 @@ class Problem:
             root[factor.free, 0] = theta[self._owner == k]
             roots.append(root)
         return roots
+
+    def crossed_places(self) -> list[slice]:
+        """Where each crossed factor's effects stand among the outer coefficients."""
+        ends = accumulate((factor.effect_count for factor in self.crossed), initial=0)
+        return [slice(*pair) for pair in pairwise(ends)]
 
     def pack(self, roots: Sequence[Array]) -> Array:
         """The inverse of `roots`."""
@@ -131,15 +160,3 @@ class Problem:
     def singular(self, theta: Array) -> NDArray[np.bool_]:
         """Whether some combination of effects does not vary between groups, for each batch member."""
         return (np.abs(theta[self.on_diagonal]) < 1e-4).any(0)
-
-
-def _nestings(factors: Sequence[Factor]) -> list[Nesting]:
-    """How each factor lies within the next, or nothing unless they all do."""
-    nestings = []
-    for inner, outer in pairwise(factors):
-        parent = np.zeros(inner.size, np.intp)
-        parent[inner.codes] = outer.codes
-        if (parent[inner.codes] != outer.codes).any():
-            return []
-        nestings.append(Nesting(parent))
-    return nestings

@@ -13,9 +13,8 @@ def starts(problem: Problem, moments: Moments) -> tuple[Array, Codes]:
     When a predictor's slope within groups disagrees with its slope between them, there is a peak near each, so both
     give a guess. Small unbalanced studies can have further peaks, often on the boundary, and get scattered starts too.
     """
-    members = np.arange(moments.batch)
-    x = slice(-problem.p - 1, None)
-    between, within = moments.between[:, x], moments.within[x, x].sum(2, keepdims=True)
+    members, xy = np.arange(moments.batch), problem.xy
+    between, within = moments.between[:, xy], moments.within[xy, xy].sum(2, keepdims=True)
     slopes = times(inverse(within[:-1, :-1] + 1e-7 * problem.nobs * identity(problem.p))[0], within[:-1, -1:])
     noise = within[-1, -1, 0] - (within[:-1, -1:] * slopes).sum((0, 1, 2))
     guess = _by_moments(problem, moments, between[:, -1:] - times(between[:, :-1], slopes), noise)
@@ -40,7 +39,7 @@ def starts(problem: Problem, moments: Moments) -> tuple[Array, Codes]:
 def _by_moments(problem: Problem, moments: Moments, residuals: Array, squares: Array) -> Array:
     """Theta from how much more the groups' own fits vary than noise with this sum of `squares` would make them."""
     t, weight, first = moments.t, moments.weight[:, None], problem.factors[0]
-    df = moments.nobs - ((np.einsum("iigb->igb", t) > 0) * weight).sum((0, 1))
+    df = moments.nobs - (moments.seen * weight).sum((0, 1))
     noise = np.where((df > problem.p) | (squares > 1e-8) & (df > 0), np.maximum(squares / df, 1e-12), 0.5)
     totals = times(flip(residuals), t)
     excess = gram(totals, totals) / noise - gram(t, t * weight)

@@ -44,8 +44,7 @@ def fixed_effects(solution: Solution) -> tuple[Array, Array]:
     problem = solution.problem
     scale = problem.x_scale[:, :, None, None]
     variance = (times(scale, solution.fixed_covariance) * scale).sum((1, 2))
-    mean = problem.x_scale @ (problem.offset[:, None] + problem.y_scale * solution.fixed)
-    return mean, variance * problem.y_scale**2
+    return problem.raw_fixed(solution.fixed), variance * problem.y_scale**2
 
 
 def interior(objective: Objective, theta: Array) -> Array:

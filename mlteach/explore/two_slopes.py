@@ -8,14 +8,14 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from mlteach.engine.problem import constant_within
+from mlteach.engine.problem import group_values
 from mlteach.errors import MlteachError, listing
 from mlteach.explore.live import Live, steps
 from mlteach.inputs.centring import group_center
 from mlteach.models.display import escape
 from mlteach.models.multilevel import MultilevelFit, lmer
 from mlteach.plot import style
-from mlteach.plot.grid import choose_groups, is_category, padded
+from mlteach.plot.grid import choose_groups, padded
 
 GROUPS_SHOWN, ROWS_SHOWN = 12, 400
 
@@ -33,15 +33,14 @@ def _study(fit: MultilevelFit, x: str | None) -> tuple[pd.DataFrame, str]:
     if not isinstance(fit, MultilevelFit):
         raise MlteachError('Pass a multilevel fit, such as `mt.lmer("y ~ x + (1 | group)", data)`, or nothing.')
     codes = fit.only_grouping("`mt.explore.within_between`").codes
-    values = {name: fit.design.values[name] for name in fit.design.predictors if not is_category(fit, name)}
+    values = {name: fit.design.values[name] for name in fit.design.predictors if fit.design.categories(name) is None}
     for stem in [name.removesuffix("_within") for name in values if name.endswith("_within")]:
         if f"{stem}_between" in values:  # split by `group_center`
             values[stem] = values.pop(f"{stem}_within") + values.pop(f"{stem}_between")
     usable = [
         name
         for name, column in values.items()
-        if not constant_within(codes, column[:, None])[0]
-        and pd.Series(column).groupby(codes).mean().std() > 1e-6 * column.std()
+        if group_values(codes, column) is None and pd.Series(column).groupby(codes).mean().std() > 1e-6 * column.std()
     ]
     if not usable or x not in (None, *usable):
         raise MlteachError(

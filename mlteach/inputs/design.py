@@ -161,7 +161,7 @@ class Design:
         name = bars[0].name
         blocks: list[int] = []
         for bar, part in zip(bars, parts, strict=True):
-            categorical = [c for c in part.uses if isinstance(self.values[c], pd.Categorical)]
+            categorical = [c for c in part.uses if self.categories(c) is not None]
             if categorical and not bar.correlated:
                 raise MlteachError(
                     f"`||` cannot be used with the category `{categorical[0]}`: which effects it makes independent "
@@ -185,12 +185,19 @@ class Design:
         """The rows and columns that the model uses."""
         return pd.DataFrame(self._picked)
 
+    def categories(self, name: str) -> pd.Index | None:
+        """A predictor's categories, or None if it is a number."""
+        return getattr(self.values[name], "categories", None)
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """A predictor's values or, for a category, their codes."""
+        return np.asarray(getattr(self.values[name], "codes", self.values[name]), float)
+
     def prepare(self, new: Mapping[str, pd.Series]) -> Values:
         """Clean the predictors of new data as those of the fitted data were."""
         values = {}
         for name in new.keys() & self.predictors:
-            known = getattr(self.values[name], "categories", None)
-            if known is None:
+            if (known := self.categories(name)) is None:
                 values[name] = columns.clean(name, new[name], need_numbers=True)
             else:
                 codes = columns.locate(name, new[name], known, "It has no coefficient for another category.")

@@ -17,7 +17,7 @@ def target(problem: Problem, rows: Rows, observation: bool) -> Target:
     """The mean and relative variance, in the user's units, of the line or observation at each row."""
     x = rows.x @ problem.x_scale
     z = [columns @ factor.scale for columns, factor in zip(rows.z, problem.factors, strict=False)]
-    size = max(1, 200_000 // (problem.p + 1 + sum(factor.q * factor.size for factor in problem.crossed)))
+    size = max(1, 200_000 // (problem.p + 1 + problem.crossed_count))
 
     def read(solution: Solution) -> tuple[Array, Array]:
         mean, variance = np.empty((2, len(x), solution.theta.shape[1]))

@@ -49,7 +49,7 @@ def refit_rows(fit: MultilevelFit, subsets: Sequence[Any], y: Array | None = Non
         sizes, axes = np.linalg.eigh(x.T @ x / problem.nobs)
         blind.append(unseen := axes[:, sizes < 1e-11])
         # One made-up row pins down each combination of fixed effects that lost its data, and changes nothing else.
-        part.within[-problem.p - 1 : -1, -problem.p - 1 : -1, 0, 0] += unseen @ unseen.T
+        part.within[problem.xy, problem.xy][:-1, :-1, 0, 0] += unseen @ unseen.T
         parts.append(replace(part, nobs=part.nobs + unseen.shape[1] * fit.reml))
     refits = Refits(problem, stack(parts), fit.reml)
     values, distances = fit.tabulate(refits).to_numpy(copy=True).T, np.zeros(len(parts))
@@ -88,8 +88,8 @@ def influence(fit: MultilevelFit, group: str | None = None, only: Sequence[Any] 
     """
     grouping, problem = checked_grouping(fit, group), fit.problem
     codes = np.arange(len(grouping.levels)) if only is None else _find(grouping, only)
-    crossed = sum(factor.q * factor.size for factor in problem.crossed)
-    most = max(1, MOST_WORK // (fit.nobs + (len(fit.theta) + 1) * fit.moments.work * (1 + crossed // 200)))
+    work = fit.nobs + (len(fit.theta) + 1) * fit.moments.work * (1 + problem.crossed_count // 200)
+    most = max(1, MOST_WORK // work)
     if len(codes) > most:
         raise MlteachError(
             f"Leaving out {len(codes):,} groups of `{grouping.name}` in turn would take too long: the limit for a "

@@ -24,9 +24,8 @@ class Draws:
     def from_engine(cls, model: Model, fixed: Array, groups: list[Array], theta: Array, sigma: Array) -> "Draws":
         """From what `engine.effects.effects` returns. `sigma` is in the user's units."""
         problem = model.problem
-        fixed = problem.x_scale @ (problem.offset[:, None] + problem.y_scale * fixed)
         groups = [np.tensordot(f.scale * problem.y_scale, u, 1) for f, u in zip(problem.factors, groups, strict=True)]
-        return cls(model, fixed, groups, np.broadcast_to(theta, (len(theta), len(sigma))), sigma)
+        return cls(model, problem.raw_fixed(fixed), groups, np.broadcast_to(theta, (len(theta), len(sigma))), sigma)
 
     def frame(self) -> pd.DataFrame:
         """A row for each draw: the parameters, then the group effects under names such as `Days[308]`.

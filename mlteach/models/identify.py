@@ -4,9 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from mlteach.engine.batched import Array
 from mlteach.engine.moments import Moments, reduce
-from mlteach.engine.problem import Factor, Problem, constant_within, independent_columns
+from mlteach.engine.problem import Factor, Problem, constant_within, group_values, independent_columns
 from mlteach.errors import MlteachError, listing
 from mlteach.inputs.design import Grouping
 from mlteach.models.base import Specified
@@ -28,16 +27,16 @@ def build(model: Specified) -> tuple[Problem, Moments]:
             f"is {MOST_PARAMETERS}. A category before the bar has an effect for each value: try `(1 | group/category)`."
         )
     problem = Problem(model.x, model.design.y, [_factor(grouping) for grouping in groupings])
-    first, crossed = problem.factors[0], sum(factor.q * factor.size for factor in problem.crossed)
-    if crossed > MOST_CROSSED or crossed * first.q * first.size > MOST_PAIRS:
+    first, crossed = problem.factors[0].effect_count, problem.crossed_count
+    if crossed > MOST_CROSSED or crossed * first > MOST_PAIRS:
         raise MlteachError(
             f"Crossing {listing(g.name for g in groupings)} is past the size limit: the largest factor has "
-            f"{first.q * first.size:,} effects and the others {crossed:,}. The others may have {MOST_CROSSED:,}, and "
+            f"{first:,} effects and the others {crossed:,}. The others may have {MOST_CROSSED:,}, and "
             f"the product of the two may be {MOST_PAIRS:,}. Use fewer slopes or a sample of groups, or lme4."
         )
     for a, b in combinations(groupings, 2):
         same_terms = len(a.levels) == len(b.levels) and set(a.terms) & set(b.terms)
-        if same_terms and len(np.unique(a.codes * len(b.levels) + b.codes)) == len(a.levels):
+        if same_terms and group_values(a.codes, b.codes) is not None:
             raise MlteachError(f"`{a.name}` and `{b.name}` make the same groups, so keep only one of them.")
     moments = reduce(problem)
     for grouping, factor in zip(groupings, problem.factors, strict=True):
@@ -92,27 +91,27 @@ def _check_variances(grouping: Grouping, factor: Factor, moments: Moments) -> No
             "so no variation between groups is left to estimate. Take the group, or the group-level predictors that "
             "tell all groups apart, out of the fixed part; or drop the bar term."
         )
-    ranks = np.count_nonzero(np.einsum("iig->ig", t), axis=0)
+    ranks = moments.seen.sum(0)
     saturated = ranks.sum() >= nobs
-    if saturated and (len(set(grouping.blocks)) == 1 or _confounded(t, factor, with_noise=True)):
+    if saturated and (len(set(grouping.blocks)) == 1 or _confounded(moments, factor, with_noise=True)):
         raise MlteachError(
             f"No group of `{grouping.name}` has more rows than its own {listing(grouping.terms)} can fit exactly, so "
             f"differences between groups cannot be told from residual noise. Use fewer terms before the bar."
         )
-    if ranks.max() < factor.q and _confounded(t, factor, with_noise=False):
+    if ranks.max() < factor.q and _confounded(moments, factor, with_noise=False):
         raise MlteachError(
             f"No group of `{grouping.name}` has the rows to tell {listing(grouping.terms)} apart, so their SDs and "
             "correlations cannot all be estimated. Use fewer terms before the bar."
         )
 
 
-def _confounded(t: Array, factor: Factor, with_noise: bool) -> bool:
+def _confounded(moments: Moments, factor: Factor, with_noise: bool) -> bool:
     """Whether two different sets of variances would give every group the same covariance matrix."""
-    rows, columns = np.nonzero(factor.free)
+    t, (rows, columns) = moments.t[..., 0], np.nonzero(factor.free)
     patterns = np.einsum("idg,jdg->dijg", t[:, rows], t[:, columns])
     patterns = (patterns + patterns.swapaxes(1, 2)).reshape(len(rows), -1)
     if with_noise:
-        noise = np.eye(factor.q)[:, :, None] * (np.einsum("iig->ig", t) > 0)
+        noise = np.eye(factor.q)[:, :, None] * moments.seen[..., 0]
         patterns = np.vstack([patterns, noise.ravel()])
     return np.linalg.matrix_rank(patterns, 1e-9 * np.abs(patterns).max()) < len(patterns)
 
@@ -124,12 +123,11 @@ def check_noise(model: Specified, problem: Problem, moments: Moments, reml: bool
         raise MlteachError(f"`{response}` has the same value in every row, so there is nothing to explain.")
     if problem.y_scale < 1e-14 * np.abs(y).max() or np.abs(problem.y).max() == 0:
         raise MlteachError(f"The fixed effects give `{response}` exactly. Was it computed from the predictors?")
-    x = slice(-problem.p - 1, None)
-    within = moments.within[x, x].sum((2, 3)) / problem.nobs
+    within = moments.within[problem.xy, problem.xy].sum((2, 3)) / problem.nobs
     sizes, axes = np.linalg.eigh(within[:-1, :-1])
     real = sizes > 1e-11
     left = within[-1, -1] - ((within[-1, :-1] @ axes[:, real]) ** 2 / sizes[real]).sum()
-    if left < 1e-12 and problem.nobs > np.count_nonzero(np.einsum("iigb->ig", moments.t)) + real.sum() * reml:
+    if left < 1e-12 and problem.nobs > moments.seen.sum() + real.sum() * reml:
         raise MlteachError(
             f"Within each group of `{name}`, `{response}` is constant or follows the predictors exactly, so there is "
             f"no residual noise. If it was measured once for each `{name}`, keep one row a group and use ordinary "

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mlteach.engine.problem import group_values
 from mlteach.errors import listing
 from mlteach.inputs.design import Grouping
 from mlteach.models.display import escape, number
@@ -203,7 +204,7 @@ class Words:
             return _sentence(conditions, claim) + " The true SD need not be zero."
         alike = [v.name for v in self.moderators(column, columns) if v in self.levels.level_two(grouping)]
         outer = [g for g in self.fit.design.groupings if len(g.levels) < len(grouping.levels)]
-        alike += [g.name for g in outer if pd.Series(g.codes).groupby(grouping.codes).nunique().max() == 1]
+        alike += [g.name for g in outer if group_values(grouping.codes, g.codes) is not None]
         groups += f" with the same {listing(alike)}" * bool(alike)
         reach = f"within {number(1.96 * value)} of what the rest of the model predicts"
         alone = len(self.fit.design.groupings) == 1 and term in self.fit.terms

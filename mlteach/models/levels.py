@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import formulaic
-import numpy as np
 
 from mlteach.engine.batched import Array
+from mlteach.engine.problem import constant_within
 from mlteach.inputs.design import Design, Grouping, Terms
 
 
@@ -20,12 +20,6 @@ class Variable:
     code: str = field(compare=False)  # in the formula's aliases
     uses: list[str] = field(compare=False)  # the columns of the data that it reads
     values: Array = field(compare=False)  # (rows, columns): a spline has several columns
-
-    def level_two(self, grouping: Grouping) -> bool:
-        """Whether it never changes within a group, up to rounding."""
-        sample = np.empty((len(grouping.levels), self.values.shape[1]))
-        sample[grouping.codes] = self.values
-        return bool((abs(self.values - sample[grouping.codes]) <= 1e-10 * np.ptp(self.values, axis=0)).all())
 
 
 @dataclass(frozen=True)
@@ -57,9 +51,13 @@ class Levels:
             grouping.name: {name: column for part in grouping.parts for name, column in self._columns(part).items()}
             for grouping in design.groupings
         }
-        self._level_two = {g.name: {v for v in self.variables.values() if v.level_two(g)} for g in design.groupings}
+        self._level_two = {
+            g.name: {v for v in self.variables.values() if constant_within(g.codes, v.values).all()}
+            for g in design.groupings
+        }
 
     def level_two(self, grouping: Grouping) -> set[Variable]:
+        """The variables that never change within a group."""
         return self._level_two[grouping.name]
 
     def split(self, column: Column, grouping: Grouping) -> tuple[frozenset[Piece], Column]:
@@ -90,7 +88,7 @@ class Levels:
             design, formula = self.design, self.design.formula
             name, uses = formula.restore(code), formula.uses([code])
             if code.isidentifier():
-                values = np.asarray(getattr(design.values[name], "codes", design.values[name]), float)[:, None]
+                values = design.numbers(name)[:, None]
             else:
                 values = Terms(formula, formulaic.Formula(f"0 + {code}"), design.values, design.nobs).matrix
             self.variables[code] = Variable(name, code, uses, values)

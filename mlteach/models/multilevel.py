@@ -126,8 +126,7 @@ class MultilevelFit(Fit, Model):
 
     def sample(self, n: int, seed: Seed) -> Draws:
         """Draw fixed and group effects jointly, taking the variance components as known."""
-        effect_count = sum(factor.q * factor.size for factor in self.problem.factors)
-        sigma = np.full(check_count("draws", n, min(1_000_000, 100_000_000 // effect_count)), self.sigma)
+        sigma = np.full(check_count("draws", n, min(1_000_000, 100_000_000 // self.problem.effect_count)), self.sigma)
         drawn = effects(self.solution, np.random.default_rng(seed), sigma / self.problem.y_scale)
         return Draws.from_engine(self, *drawn, self.theta, sigma)
 
@@ -142,8 +141,7 @@ class MultilevelFit(Fit, Model):
         self, rows: Rows, of: str, observation: bool, level: float, method: str, seed: int | None
     ) -> tuple[Array, Array]:
         if method == "simulation":
-            effect_count = sum(factor.q * factor.size for factor in self.problem.factors)
-            count = int(np.clip(20_000_000 // effect_count, 200, 4000))
+            count = int(np.clip(20_000_000 // self.problem.effect_count, 200, 4000))
             return self.sample(count, seed).limits(rows, observation, level, seed)
         if method == "known" or self.chosen:
             variance = bands.target(self.problem, rows, observation)(self.solution)[1]

@@ -99,11 +99,10 @@ class Model(Specified):
 
     def _responses(self, count: int, rng: np.random.Generator) -> Array:
         """(rows, count) simulated responses, with new effects for every group. Batching does not change them."""
-        factors = self.problem.factors
-        normal = rng.standard_normal((count, self.nobs + sum(factor.q * factor.size for factor in factors)))
+        normal = rng.standard_normal((count, self.nobs + self.problem.effect_count))
         y, start = normal[:, : self.nobs].T.copy(), self.nobs
-        for factor, root in zip(factors, self.problem.roots(self.theta), strict=True):
-            effects = normal[:, start : (start := start + factor.q * factor.size)]
+        for factor, root in zip(self.problem.factors, self.problem.roots(self.theta), strict=True):
+            effects = normal[:, start : (start := start + factor.effect_count)]
             y += spread(factor.codes, factor.size, factor.z @ root[:, :, 0, 0]).T @ effects.T
         y *= self.sigma
         y += (self.x @ self._fixed)[:, None]

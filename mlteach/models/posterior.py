@@ -34,8 +34,7 @@ class Posterior(Fit, Model):
         super().__init__(design)
         check_noise(self, self.problem, self.moments)
         self._check_origins()
-        self._effect_count = sum(factor.q * factor.size for factor in self.problem.factors)
-        if check_count("draws", draws, min(100_000, MOST_VALUES // self._effect_count)) < 100:
+        if check_count("draws", draws, min(100_000, MOST_VALUES // self.problem.effect_count)) < 100:
             raise MlteachError(f"{draws} draws are too few to check or to summarise. Ask for at least 100.")
         self.priors, self.beliefs = prior_tools.choose(self, priors)
         self._least_ess = min(1000, draws // 4)
@@ -73,7 +72,7 @@ class Posterior(Fit, Model):
         """Draw the fixed and group effects at each point of the chains, and take the diagnostics."""
         theta, log_variance, log_weights, _ = density.unpack(points.reshape(len(points), -1))
         problem, count, sigma = self.problem, theta.shape[1], np.exp(log_variance / 2)
-        precision = np.float32 if count * self._effect_count > 10_000_000 else np.float64
+        precision = np.float32 if count * self.problem.effect_count > 10_000_000 else np.float64
         groups: list[Any] = [np.empty((factor.q, factor.size, count), precision) for factor in problem.factors]
         self._draws = Draws(self, np.empty((problem.p, count)), groups, theta, sigma * problem.y_scale)
         for part, solution in density.solutions(self.moments, theta, log_weights):
@@ -153,7 +152,9 @@ class Posterior(Fit, Model):
                 f"vary, give proper priors, such as `priors={{{flat[0]!r}: 'normal(0, 10)'}}`.",
                 stacklevel=3,
             )
-        return prior_tools.sample(self, self.beliefs, check_count("draws", n, 100_000_000 // self._effect_count), rng)
+        return prior_tools.sample(
+            self, self.beliefs, check_count("draws", n, 100_000_000 // self.problem.effect_count), rng
+        )
 
     def _replicate(self, draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
         check_count("predictive draws", len(draws.sigma), max(1, 50_000_000 // self.nobs))

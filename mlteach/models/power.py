@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from mlteach.engine.batched import Array, Codes, times
 from mlteach.engine.moments import Moments, reduce
-from mlteach.engine.problem import constant_within
+from mlteach.engine.problem import constant_within, group_values
 from mlteach.errors import MlteachError, listing, suggestion
 from mlteach.models.base import check_count, t_quantile
 from mlteach.models.population import Model, Seed
@@ -67,9 +67,8 @@ class Plan:
         design = copy.copy(model.design)
         design.nobs, design.y, design.fixed = len(rows), np.zeros(len(rows)), copy.copy(design.fixed)
         design.fixed.matrix, design.fixed.names, design.groupings = model.x[rows], model.terms, []
-        owners = self.grouping.codes[:, None].astype(np.float64)
         for old in model.design.groupings:
-            inside = constant_within(old.codes, owners)[0]  # a copy of a school has its own pupils
+            inside = group_values(old.codes, self.grouping.codes) is not None  # a copy of a school has its own pupils
             codes, labels = pd.factorize(old.codes[rows] + inside * copies * len(old.levels))
             design.groupings.append(replace(old, codes=codes, levels=pd.RangeIndex(len(labels)), z=old.z[rows]))
         design.groupings.sort(key=lambda grouping: -len(grouping.levels))
@@ -104,7 +103,7 @@ def simulate_moments(study: Model, counts: Iterable[int], rng: np.random.Generat
             yield reduce(problem, study._responses(count, rng))
             continue
         between, within = blank.between.repeat(count, -1), blank.within.repeat(count, -1)
-        seen = np.einsum("iigb->igb", blank.t) > 0
+        seen = blank.seen
         effects, noise = rng.standard_normal((2, *seen.shape[:2], count))
         between[:, -1] = times(times(blank.t, problem.roots(study.theta)[0]), effects[:, None])[:, 0] + seen * noise
         # The noise within groups: a normal along each predictor that varies there, and a chi-square for the rest.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy  # which loads `stats` only when it is used
 
-from mlteach.engine.batched import Array, cholesky_rows, flip, times
+from mlteach.engine.batched import Array, times
 from mlteach.engine.density import Beliefs, Prior, correlation_root
 from mlteach.errors import MlteachError, listing, suggestion
 from mlteach.models.draws import Draws
@@ -92,6 +92,5 @@ def sample(model: Model, beliefs: Beliefs, count: int, rng: np.random.Generator)
         partial = 2 * rng.beta(shape, shape, (factor.q, factor.q, 1, count)).clip(1e-15, 1 - 1e-15) - 1
         root = correlation_root(factor, np.arctanh(partial))[0] * np.array([*map(positive, priors)])[:, None, None]
         groups.append(times(root, rng.standard_normal((factor.q, 1, factor.size, count)))[:, 0])
-        root = np.tensordot(np.linalg.inv(factor.scale), root / sigma, 1)
-        roots.append(flip(cholesky_rows(times(root, flip(root)))))
+        roots.append(factor.root(root / sigma))
     return Draws(model, fixed, groups, model.problem.pack(roots), sigma)

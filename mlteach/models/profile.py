@@ -30,7 +30,7 @@ def profile_limits(fit: MultilevelFit, level: float) -> Array:
         """How much further the deviance may rise, and the gradient of that."""
         place = centre + step * point
         solution, variance = Solution(problem, moments, place[:-1, None]), np.exp(2 * place[-1:]) / problem.y_scale**2
-        slope = np.append(solution.gradient(fit.reml, variance), 2 * (solution.df(fit.reml) - solution.rss / variance))
+        slope = np.append(solution.gradient(fit.reml, variance), 2 * solution.variance_gradient(fit.reml, variance))
         return allowed - solution.deviance(fit.reml, variance)[0], -slope * step
 
     def values(points: Array) -> Array:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from mlteach.engine.batched import Array
-from mlteach.engine.problem import constant_within
+from mlteach.engine.problem import group_values
 from mlteach.errors import MlteachError, listing, suggestion
 from mlteach.inputs.design import Grouping
 from mlteach.models import checking
@@ -99,7 +99,7 @@ def residuals(fit: MultilevelFit, x: str | pd.Series | None = None, group: str |
     first.set(xlabel=label, ylabel=_axis("Residual", fit), title="Level one")
     for ax, (grouping, term) in zip(others, terms, strict=True):
         sizes, effects = np.bincount(grouping.codes), fit.group_effects(grouping.name)[term].to_numpy()
-        means, own = np.bincount(grouping.codes, along) / sizes, constant_within(grouping.codes, along[:, None])[0]
+        means, own = np.bincount(grouping.codes, along) / sizes, group_values(grouping.codes, along) is not None
         if x is not None and (own or (categories is None and means.std() > 0.01 * along.std())):
             _scatter(ax, means, effects, categories)
             ax.set_xlabel(label if own else f"Group mean of\n{label}")

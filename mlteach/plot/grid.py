@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from mlteach.engine.batched import Array, Codes
+from mlteach.engine.problem import group_values
 from mlteach.errors import MlteachError, suggestion
 from mlteach.models.base import Fit
 from mlteach.plot import style
@@ -22,10 +23,6 @@ def check_fits(fits: tuple[Any, ...]) -> None:
         raise MlteachError("Pass one or more fits, such as `mt.lmer(formula, data)`, and name other arguments.")
     if len({fit.design.response for fit in fits}) > 1:
         raise MlteachError("These fits have different responses, so they cannot share an axis. Plot each alone.")
-
-
-def is_category(fit: Fit, name: str) -> bool:
-    return isinstance(fit.design.values[name], pd.Categorical)
 
 
 def group_names(fit: Fit, codes: Codes) -> list[str]:
@@ -62,7 +59,7 @@ def typical(fit: Fit, rows: Any = slice(None)) -> dict[str, Any]:
     values = {}
     for name in fit.design.predictors:
         column = fit.design.values[name][rows]
-        if is_category(fit, name):
+        if isinstance(column, pd.Categorical):
             values[name] = column.categories[np.bincount(column.codes).argmax()]
         else:
             values[name] = column[0] + (column - column[0]).mean()  # exact when the value never changes
@@ -105,11 +102,8 @@ class Grid:
         if self.name is None:
             codes = fit.grouping().codes if design.groupings else np.zeros(fit.nobs)
             self.observed = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1.0
-        elif is_category(fit, self.name):
-            self.categories = design.values[self.name].categories
-            self.observed = design.values[self.name].codes.astype(float)
         else:
-            self.observed = design.values[self.name]
+            self.categories, self.observed = design.categories(self.name), design.numbers(self.name)
         count = POINTS if self.categories is None else len(self.categories)
         self.x = np.linspace(self.observed.min(), self.observed.max(), count)
         self.limits = padded(self.x, 0.05) if self.categories is None else (-0.5, count - 0.5)
@@ -120,12 +114,10 @@ class Grid:
         """Prefer a predictor with a random slope, then one that varies within groups, then a number."""
         design = self.fit.design
         random = [name for grouping in design.groupings for part in grouping.parts for name in part.uses]
-        level_two = []
-        if design.groupings and design.predictors:
-            counts = self.fit.data[design.predictors].groupby(design.groupings[0].codes).nunique().max()
-            level_two = list(counts.index[counts == 1])
+        numbers = {name: design.numbers(name) for name in design.predictors if design.groupings}
+        level_two = [name for name in numbers if group_values(design.groupings[0].codes, numbers[name]) is not None]
         names = [name for name in design.predictors if name != besides and not (within and name in level_two)]
-        names.sort(key=lambda name: (name not in random, name in level_two, is_category(self.fit, name)))
+        names.sort(key=lambda name: (name not in random, name in level_two, design.categories(name) is not None))
         return names[0] if names else None
 
     def rows(self, held: Mapping[str, Any]) -> pd.DataFrame:

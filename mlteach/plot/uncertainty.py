@@ -17,7 +17,6 @@ from mlteach.plot.grid import (
     check_fits,
     choose_groups,
     hold,
-    is_category,
     own_values,
     sample_note,
     settings,
@@ -114,7 +113,7 @@ def spaghetti(
 def _moderator_values(fit: Fit, by: str) -> list[Any]:
     """Every value if there are few. Otherwise the mean, and one SD to each side, rounded to two digits of the SD."""
     column = fit.design.values[by]
-    if is_category(fit, by):
+    if isinstance(column, pd.Categorical):
         return list(column.categories)
     if len(distinct := np.unique(column)) <= 4:
         return list(distinct)
