@@ -20,7 +20,8 @@ from pathlib import Path
 import nbformat
 import psutil
 
-from mlteach.course.exercises.master import BUNDLED, read_master, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import BUNDLED, read_master
 
 MASTER = read_master(BUNDLED / "02-partial-pooling.ipynb")
 CORES, SMALL = os.cpu_count(), 40

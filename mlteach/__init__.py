@@ -21,8 +21,8 @@ _HOMES = {
     "group_center": "inputs.centring",
     "posterior": "models.posterior",
     "r2": "models.explained",
-    "influence": "models.checking",
-    "confint": "models.checking",
+    "influence": "models.influence",
+    "confint": "models.intervals",
     "power": "models.power",
     "exercise": "course.exercises.checks",
 }

@@ -1,7 +1,8 @@
-"""The one error that the package raises on purpose, and the phrases its messages share."""
+"""The one error that the package raises on purpose, the phrases of its messages, and checks of arguments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral, Real
 
 
 class MlteachError(ValueError):
@@ -12,13 +13,18 @@ class MlteachError(ValueError):
         return [f"MlteachError: {self}"]
 
 
+def joined(words: Sequence[str]) -> str:
+    """Write words as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def listing(items: Iterable[object], most: int = 6) -> str:
     """Write items as "`a`, `b` and `c`", counting those past the first `most`."""
     items = list(items)
     words = [f"`{item}`" for item in items[:most]]
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return joined(words)
 
 
 def suggestion(name: object, known: Iterable[object]) -> str:
@@ -28,3 +34,23 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     if nearest:
         return f"Did you mean `{names[nearest[0]]}`?"
     return f"The choices are {listing(names.values(), 12)}."
+
+
+def check_known(names: Iterable[object], known: Iterable[object], refusal: str) -> None:
+    """Refuse a name that is not known. `refusal` leads up to it, as "The model has no term" does."""
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise MlteachError(f"{refusal} `{name}`. {suggestion(name, known) if known else 'It has none.'}")
+
+
+def check_level(level: float) -> float:
+    if not isinstance(level, Real) or not 0 < level < 1:
+        raise MlteachError(f"`level` is a probability between 0 and 1, such as 0.95. Got {level!r}.")
+    return level
+
+
+def check_count(name: str, count: int, most: int = 1_000_000) -> int:
+    if not isinstance(count, Integral) or not 1 <= count <= most:
+        raise MlteachError(f"The number of {name} must be a whole number from 1 to {most:,}. Got {count!r}.")
+    return int(count)

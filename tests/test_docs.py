@@ -1,5 +1,6 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
+import inspect
 import re
 from pathlib import Path
 
@@ -44,6 +45,26 @@ def test_every_public_name_is_in_the_reference_and_used_by_the_course():
     for prefix, module in [("mt.", mt), ("(plot|style).", mt.plot), ("explore.", mt.explore)]:
         assert [name for name in module.__all__ if not re.search(rf"`(mt\.)?{name}\b", reference)] == []
         assert [name for name in module.__all__ if not re.search(rf"{prefix}{name}\b", course)] == []
+
+
+def test_every_member_of_a_fit_and_every_option_is_documented():
+    prose = re.sub(r"```.*?```", "", "".join(page.read_text("utf-8") for page in PAGES), flags=re.DOTALL)
+    code = " ".join(re.findall(r"`[^`\n]+`", prose))
+    formula, sleep = "Reaction ~ Days + (Days | Subject)", mt.load("sleepstudy")
+    fits = [
+        make(formula, sleep) for make in (mt.lmer, mt.posterior, mt.pooled, mt.separate, mt.two_stage, mt.last_value)
+    ]
+    members = {name for fit in fits for name in dir(fit) if not name.startswith("_")}
+    assert [name for name in members if not re.search(rf"\b{name}\b", code)] == []
+
+    public = [getattr(module, name) for module in (mt, mt.plot, mt.explore) for name in module.__all__]
+    options = [
+        (function, name)
+        for function in filter(inspect.isfunction, public)
+        for name, option in inspect.signature(function).parameters.items()
+        if option.default is not option.empty
+    ]
+    assert [(f.__name__, name) for f, name in options if not re.search(rf"\b{name}\b", code + f.__doc__)] == []
 
 
 def test_the_guide_s_table_of_equivalents_runs_and_agrees():

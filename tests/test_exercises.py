@@ -9,7 +9,8 @@ import pytest
 import statsmodels.formula.api as smf
 
 import mlteach as mt
-from mlteach.course.exercises.master import BUNDLED, KINDS, read_master, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import BUNDLED, KINDS, read_master
 from mlteach.course.exercises.seals import judge
 from mlteach.course.grading.audit import audit
 from mlteach.course.grading.pool import Pool

@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 CELL_TIMEOUT_SECONDS = 120
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+SEED = "import numpy.random; numpy.random.seed(0); del numpy"  # seaborn takes its jitter from this stream
 
 # The simulated music data whatever this machine holds, and sums that do not depend on its number of cores.
 ENVIRONMENT = {
@@ -32,7 +33,11 @@ def execute(notebook, folder, **variables):
         record_timing=False,
         store_widget_state=False,
         coalesce_streams=True,
-        extra_arguments=["--IPKernelApp.log_level=ERROR", "--InteractiveShell.xmode=Plain"],
+        extra_arguments=[
+            "--IPKernelApp.log_level=ERROR",
+            "--InteractiveShell.xmode=Plain",
+            f"--IPKernelApp.exec_lines={SEED}",
+        ],
     )
     seconds = {}
 

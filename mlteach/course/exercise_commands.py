@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from mlteach.course.grading import GIGABYTES, SECONDS
 from mlteach.errors import MlteachError
 
 
@@ -19,8 +20,14 @@ def add_commands(commands: Any) -> None:
 
     running = argparse.ArgumentParser(add_help=False)
     add = running.add_argument
-    add("--timeout", type=_positive, default=30, metavar="SECONDS", help="for each statement (default: 30)")
-    add("--memory", type=_positive, default=2, metavar="GB", help="for each notebook (default: 2)")
+    add(
+        "--timeout",
+        type=_positive,
+        default=SECONDS,
+        metavar="SECONDS",
+        help="for each statement (default: %(default)s)",
+    )
+    add("--memory", type=_positive, default=GIGABYTES, metavar="GB", help="for each notebook (default: %(default)s)")
     add("--unconfined", action="store_true", help="where confinement is missing, run student code without it")
 
     command = commands.add_parser("release", parents=[shared], help="write student copies of the exercises")

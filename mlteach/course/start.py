@@ -9,6 +9,8 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import read_masters
 from mlteach.errors import MlteachError
 from mlteach.paths import COURSE
 
@@ -75,13 +77,11 @@ def lay_out(folder: Path) -> dict[str, list[str]]:
 
 def student_edition() -> Iterator[tuple[str, bytes]]:
     """Each file's name and content: the lessons, the exercises without their solutions, and the data."""
-    from mlteach.course.exercises.master import student_copies
-
     for file in [*sorted(COURSE.glob("lessons/*.*")), *sorted(COURSE.glob("data/*"))]:
         if file.is_file() and not file.name.startswith("."):
             yield file.relative_to(COURSE).as_posix(), file.read_bytes()
-    for name, text in student_copies():
-        yield f"lessons/exercises/{name}", text.encode()
+    for name, master in read_masters().items():
+        yield f"lessons/exercises/{name}.ipynb", student_copy(master).encode()
 
 
 def _checksum(content: bytes) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from mlteach.engine.batched import Array, Codes, cholesky_rows, flip, times
 from mlteach.engine.likelihood import Solution
 
-Rows = tuple[Array, Codes] | None  # one factor's columns (rows, q) and groups (rows,); None leaves it out
+Columns = tuple[Array, Codes] | None  # one factor's columns (rows, q) and groups (rows,); None leaves it out
 
 
 def effects(
@@ -43,7 +43,7 @@ def effects(
     return fixed, groups
 
 
-def lines(solution: Solution, x: Array, factors: Sequence[Rows]) -> tuple[Array, Array]:
+def lines(solution: Solution, x: Array, factors: Sequence[Columns]) -> tuple[Array, Array]:
     """The mean and relative variance of x b + z u for each row: two arrays of (rows, batch)."""
     problem, count = solution.problem, len(x)
     columns = []

@@ -1,6 +1,5 @@
 """Build a model term by term, and see it as equations, as a formula and as lines."""
 
-import html
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,15 +7,18 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, toggle
+from mlteach.explore.controls import toggle
+from mlteach.explore.live import Live
 from mlteach.inputs.design import Design
+from mlteach.models.base import require
+from mlteach.models.display import escape
 from mlteach.models.equations import Equations, Symbol
 from mlteach.models.least_squares import PooledFit
 from mlteach.models.levels import Levels, join
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.plot import style
 from mlteach.plot.grid import Grid, choose_groups, padded, sample_note
+from mlteach.plot.strokes import moving, strokes
 
 LOOKS: list[dict[str, Any]] = [
     {"color": style.DATA, "linestyle": "--"},
@@ -72,7 +74,7 @@ class Menu:
 
 
 def _as_html(symbol: Symbol) -> str:
-    text = html.escape(symbol.text).replace("$", "<span>$</span>") if symbol.name else f"<i>{symbol.text}</i>"
+    text = escape(symbol.text) if symbol.name else f"<i>{symbol.text}</i>"
     text += f"<sub>{symbol.sub}</sub>" * bool(symbol.sub)
     return f'<b style="color:{style.SEPARATE}">{text}</b>' if symbol.text == "u" and not symbol.name else text
 
@@ -107,8 +109,7 @@ def terms(fit: MultilevelFit, x: str | None = None, brief: bool = False) -> Live
     Start from the largest model of interest. `x` names the predictor along the horizontal axis.
     `brief` shows only the formula and level two, to fit a slide.
     """
-    if not isinstance(fit, MultilevelFit):
-        raise MlteachError("This widget needs a multilevel fit, such as `mt.lmer('y ~ x * w + (x | group)', data)`.")
+    require(fit, "`mt.explore.terms`", MultilevelFit)
     grouping = fit.only_grouping("The widget of terms")
     menu, grid, codes = Menu(fit), Grid(fit, x, within=True), choose_groups(fit, most=40)
     new, classes = grid.group_rows(fit, grouping.levels[codes]), menu.classes(codes)
@@ -117,28 +118,27 @@ def terms(fit: MultilevelFit, x: str | None = None, brief: bool = False) -> Live
     def model(chosen: frozenset[str]) -> tuple[Any, str]:
         text, refit = menu.refit(chosen)
         rows = refit.rows(new, "group")
-        lines = np.reshape([rows.x @ refit.fixed.to_numpy(), refit._estimate(rows, "group")], (2, len(codes), -1))
-        return np.pad(lines, [(0, 0), (0, 0), (0, 1)], constant_values=np.nan), _readout(text, refit, brief)
+        lines = np.reshape([rows.x @ refit.fixed.to_numpy(), refit._estimate(rows)], (2, len(codes), -1))
+        return lines, _readout(text, refit, brief)
 
     def draw(fig: Figure) -> Callable[..., str]:
         axs, drawn = fig.subplots(1, 2, sharex=True, sharey=True), []
         for ax, part, title in zip(axs, ["fixed", "groups"], ["Fixed part", "Fixed part + group effects"], strict=True):
-            grid.scatter(ax, slice(1), alpha=0)  # for its ticks
+            grid.tick(ax)
             ax.set(xlabel=grid.label, title=title, xlim=padded(grid.x, 0.04))
-            look = {"animated": True, "gid": part, "linewidth": 2.2 if part == "fixed" and len(classes) > 1 else 1}
-            drawn.append([ax.plot([], [], **look, **LOOKS[k])[0] for k in range(len(classes))])
+            look = {"gid": part, "linewidth": 2.2 if part == "fixed" and len(classes) > 1 else 1}
+            drawn.append([moving(ax, **look, **LOOKS[k]) for k in range(len(classes))])
         # Making the pooled fit now also loads statsmodels, which would otherwise delay a click.
         extremes = np.array([model(frozenset(names))[0] for names in (menu.labels, menu.fixed)])
         axs[0].set(ylabel=grid.response, ylim=padded(extremes, 0.15))
         handles = [axs[0].plot([], [], **LOOKS[k])[0] for k in range(len(classes))]
-        fig.legend(handles, map(style.plain, classes), loc="outside upper center", ncols=4, frameon=False)
+        style.top_legend(fig, handles, map(style.plain, classes), loc="outside upper center")
 
         def move(**switches: bool) -> str:
             lines, readout = model(frozenset(name for name, on in switches.items() if on))
             for artists, part in zip(drawn, lines, strict=True):
                 for artist, mask in zip(artists, classes.values(), strict=True):
-                    unique = part[mask][np.unique(part[mask, :-1], axis=0, return_index=True)[1]]
-                    artist.set_data(np.tile(np.append(grid.x, np.nan), len(unique)), unique.ravel())
+                    artist.set_data(strokes(grid.x, np.unique(part[mask], axis=0)))
             return readout
 
         return move

@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 
 from mlteach.engine.batched import Array
 from mlteach.engine.problem import constant_within
-from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, slider, steps
+from mlteach.explore.controls import steps
+from mlteach.explore.live import Live, Story
+from mlteach.models.base import require
 from mlteach.models.population import Model
 from mlteach.plot import style
+from mlteach.plot.strokes import moving
 
 STUDIES = 1000
 TOP = 4  # the end of the group variance's axis, in true values
@@ -68,7 +70,7 @@ def _histogram(ax: Axes, gid: str, colour: str, edges: Array) -> Callable[[Array
     ax.set(xlim=(0, edges[-1]), ylim=(0, 1.3), yticks=[])
     bars = ax.stairs(0 * edges[1:], edges, fill=True, color=colour, alpha=0.75, gid=gid, animated=True)
     (truth,) = ax.plot([1, 1], [0, 1.3], color=style.TRUTH, linestyle="--", linewidth=1.2, animated=True)
-    (mean,) = ax.plot([], [], "v", color=colour, mec="black", ms=11, gid=f"{gid} mean", animated=True, clip_on=False)
+    mean = moving(ax, "v", color=colour, mec="black", ms=11, gid=f"{gid} mean", clip_on=False)
     if gid == "ML group":
         ax.legend([truth, mean], ["true value", "mean estimate"], loc="upper right", frameon=False)
 
@@ -97,8 +99,7 @@ def ml_reml(fit: Any = None) -> Live:
     """
     groups, size, variance, count = 6, 10, 1.0, 0
     if fit is not None:
-        if not isinstance(fit, Model):
-            raise MlteachError('Pass a multilevel fit, such as `mt.lmer("y ~ 1 + (1 | group)", data)`, or nothing.')
+        require(fit, "`mt.explore.ml_reml`", Model)
         grouping, variances = fit.only_grouping("`mt.explore.ml_reml`"), fit.variance_shares()["variance"]
         found = len(grouping.levels)
         groups, size = int(np.clip(found, GROUPS[0], GROUPS[-1])), min(SIZES, key=lambda n: abs(n - fit.nobs / found))
@@ -144,11 +145,11 @@ def ml_reml(fit: Any = None) -> Live:
     controls = {
         "groups": steps("Groups", GROUPS, groups),
         "size": steps("Rows per group", SIZES, size),
-        "variance": steps("True τ₀² (σ² is 1)", VARIANCES, variance, style.number),
-        "predictors": slider("Level-two predictors", 0, 3, count),
+        "variance": steps("True τ₀² (σ² is 1)", VARIANCES, variance),
+        "predictors": steps("Level-two predictors", range(4), count),
     }
     few: dict[str, float] = {"groups": 6, "size": 10, "variance": 1, "predictors": 0}
-    story: list[tuple[str, dict[str, float]]] = [
+    story: Story = [
         ("With six groups, ML runs low and REML is right on average.", few),
         ("Each level-two predictor pushes ML lower still.", few | {"predictors": 3}),
         ("With many groups the two agree.", few | {"groups": 100}),

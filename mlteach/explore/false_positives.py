@@ -9,8 +9,10 @@ from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtr, stdtrit
 
 from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, steps
+from mlteach.explore.controls import steps
+from mlteach.explore.live import Live, Story
 from mlteach.plot import style
+from mlteach.plot.strokes import dots, moving
 
 GROUPS, STUDIES = 20, 2000
 SIZES = [1, 2, 3, 5, 7, 10, 15, 20, 30, 45, 60, 80, 100]
@@ -57,25 +59,23 @@ def clustering(fit: Any = None) -> Live:
         study.axvspan(GROUPS / 2 + 0.5, GROUPS + 1, color=style.FAINT, alpha=0.25, linewidth=0)
         for left, arm in ((0.25, "control"), (0.75, "treated")):
             study.text(left, 0.98, arm, transform=study.transAxes, ha="center", va="top")
-        dots = {"color": style.DATA, "alpha": 0.4, "linewidth": 3, "solid_capstyle": "round"}
-        (rows,) = study.plot([], [], **dots, gid="rows", animated=True)
-        (means,) = study.plot([], [], "_", color=style.SEPARATE, ms=14, mew=2.5, gid="means", animated=True)
+        rows = moving(study, color=style.DATA, alpha=0.4, linewidth=3, solid_capstyle="round", gid="rows")
+        means = moving(study, "_", color=style.SEPARATE, ms=14, mew=2.5, gid="means")
         study.legend([means], ["group mean"], loc="lower left", frameon=False)
 
         rates.set(xlim=(-0.02, 1.02), ylim=(0, 1), xlabel="ICC", ylabel="Studies with p < 0.05")
         rates.set_title("False positives")
         rates.yaxis.set_major_formatter(PercentFormatter(1))
-        (curve,) = rates.plot([], [], **style.LINES["pooled"], linewidth=2, animated=True)
-        (now,) = rates.plot([], [], "o", color=style.POOLED, ms=9, gid="rate", animated=True)
-        (fair,) = rates.plot([], [], **style.LINES["multilevel"], animated=True)
+        curve = moving(rates, **style.LINES["pooled"], linewidth=2)
+        now = moving(rates, "o", color=style.POOLED, ms=9, gid="rate")
+        fair = moving(rates, **style.LINES["multilevel"])
         rates.legend(
             [curve, fair], ["test on rows", "test on means"], loc="lower right", bbox_to_anchor=(1, 0.06), frameon=False
         )
 
         def move(group_sd: float, residual_sd: float, size: int) -> str:
             y = group_sd * effects + residual_sd * noise[:size]
-            # Each dot is a very short stroke of one line, which is far quicker to draw than markers.
-            rows.set_data((places[:size].reshape(-1, 1) + np.array([0, 0.01, np.nan])).ravel(), y.repeat(3))
+            rows.set_data(dots(study, places[:size], y))
             means.set_data(np.arange(1, GROUPS + 1), y.mean(0))
             icc = group_sd**2 / (group_sd**2 + residual_sd**2)
             on_rows = false_positive_rates(np.append(shares, icc), size)
@@ -94,11 +94,11 @@ def clustering(fit: Any = None) -> Live:
 
     stops = total * np.arange(41) / 25
     controls = {
-        "group_sd": steps("Group SD τ₀", stops, tau, style.number),
-        "residual_sd": steps("Residual SD σ", stops[1:], sigma, style.number),
+        "group_sd": steps("Group SD τ₀", stops, tau),
+        "residual_sd": steps("Residual SD σ", stops[1:], sigma),
         "size": steps("Rows per group", SIZES, size),
     }
-    story: list[tuple[str, dict[str, float]]] = [
+    story: Story = [
         ("With no differences between groups, both tests are wrong 5% of the time.", {"group_sd": 0}),
         ("Differences that are hard to see already mislead the test on rows.", {"group_sd": sigma / 4}),
         ("More rows per group make it worse.", {"group_sd": sigma / 4, "size": 100}),

@@ -1,8 +1,6 @@
 """The distribution of intercepts and slopes, as contours and as the fan of lines that it implies."""
 
-import html
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,13 +8,15 @@ from matplotlib.ticker import MaxNLocator
 
 from mlteach.engine.batched import Array
 from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, steps
+from mlteach.explore.controls import steps
+from mlteach.explore.live import Live
+from mlteach.models.display import escape
 from mlteach.models.levels import Levels
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.plot import style
-from mlteach.plot.arrows import origin, shift
+from mlteach.plot.arrows import contour, origin, pair_root, shift, split
 from mlteach.plot.grid import Grid, padded, typical
-from mlteach.plot.lines import Ribbon
+from mlteach.plot.strokes import Ribbon, moving, strokes
 
 GROUPS = 40
 SHARES = (0.5, 0.95)  # of the population, inside each contour
@@ -61,21 +61,18 @@ def covariance(fit: MultilevelFit) -> Live:
     start, span = origin(fit)[1], np.ptp(grouping.z[:, 1])
     along, forth = np.array([np.ones(len(z)), z - start]), shift(np.array([0, start]))
     fitted_cov = forth @ fit.group_cov().to_numpy()[:2, :2] @ forth.T
-    sds = np.sqrt(fitted_cov.diagonal().clip(0))
-    cor = float(np.clip(fitted_cov[0, 1] / (sds.prod() or np.inf), -1, 1))
+    sds, correlations = split(fitted_cov)
 
     most0 = 2 * max(sds[0], fit.sigma / 2)
     most1 = max(2 * sds[1], most0 / span)
     zeros = MaxNLocator(20, steps=[1, 2, 5, 10]).tick_values(min(z.min(), start), max(z.max(), start))
     controls = {
-        "sd0": steps("Intercept SD", MaxNLocator(50).tick_values(0, most0), sds[0], style.number),
-        "sd1": steps("Slope SD", MaxNLocator(50).tick_values(0, most1), sds[1], style.number),
-        "cor": steps("Correlation", np.arange(-20, 21) / 20, cor, "{:z.2f}".format),
+        "sd0": steps("Intercept SD", MaxNLocator(50).tick_values(0, most0), sds[0]),
+        "sd1": steps("Slope SD", MaxNLocator(50).tick_values(0, most1), sds[1]),
+        "cor": steps("Correlation", np.arange(-20, 21) / 20, correlations[0, 1], "{:z.2f}".format),
         "zero": steps("Intercept at", np.round(zeros, 12), start, "{:z.6g}".format),
     }
-    groups, angles = _standard_groups(), np.linspace(0, 2 * np.pi, 61)
-    circles = [np.sqrt(-2 * np.log(1 - share)) * np.array([np.cos(angles), np.sin(angles)]) for share in SHARES]
-    widest = np.sqrt((along * (fitted_cov @ along)).sum(0).max())
+    groups, widest = _standard_groups(), np.sqrt((along * (fitted_cov @ along)).sum(0).max())
     reach = 2.6 * max(most0, widest)
     z_stops, places = np.unique(z, return_index=True)
 
@@ -87,30 +84,27 @@ def covariance(fit: MultilevelFit) -> Live:
         left.set_ylabel("Slope effect" + f" ({unit} per unit)" * bool(unit))
         left.axhline(0, color=style.FAINT, linewidth=0.8)
         left.axvline(0, color=style.FAINT, linewidth=0.8)
-        moving: dict[str, Any] = {"animated": True, "color": style.MULTILEVEL}
-        rings = [left.plot([], [], gid="contour", **moving)[0] for _ in SHARES]
-        (points,) = left.plot([], [], "o", color=style.DATA, ms=4, mew=0, gid="groups", animated=True)
-        grid.scatter(right, slice(1), alpha=0)  # for its ticks
+        rings = [moving(left, color=style.MULTILEVEL, gid="contour") for _ in SHARES]
+        points = moving(left, "o", color=style.DATA, ms=4, mew=0, gid="groups")
+        grid.tick(right)
         right.set(xlabel=grid.label, ylabel=grid.response, title=f"The same {GROUPS} groups as lines")
         right.set(xlim=padded(grid.x, 0.04), ylim=(average.min() - reach, average.max() + reach))
-        (lines,) = right.plot([], [], color=style.DATA, lw=0.6, alpha=0.7, gid="lines", animated=True)
+        lines = moving(right, color=style.DATA, lw=0.6, alpha=0.7, gid="lines")
         ribbon = Ribbon(right, grid.x, "average", {"color": style.MULTILEVEL, "linewidth": 2.5}, animated=True)
         marker = right.axvline(0, color=style.SEPARATE, linestyle="--", gid="zero", animated=True)
-        xs = np.tile(np.append(grid.x, np.nan), GROUPS)
 
         def move(sd0: float, sd1: float, cor: float, zero: float) -> str:
-            root = np.array([[sd0, 0], [sd1 * cor, sd1 * np.sqrt(1 - cor**2)]])
+            root = pair_root(sd0, sd1, cor)
             moved = shift(np.array([0, zero - start])) @ root
             moved[0, abs(moved[0]) < 1e-12 * most0] = 0  # where all the lines cross
-            for ring, circle in zip(rings, circles, strict=True):
-                ring.set_data(moved @ circle)
+            for ring, share in zip(rings, SHARES, strict=True):
+                ring.set_data(contour(moved, share))
             points.set_data(moved @ groups)
-            fan = average + (root @ groups).T @ along
-            lines.set_data(xs, np.column_stack([fan, np.full(GROUPS, np.nan)]).ravel())
+            lines.set_data(strokes(grid.x, average + (root @ groups).T @ along))
             spread = 1.96 * np.linalg.norm(root.T @ along, axis=0)
             ribbon.move(average, average - spread, average + spread)
             marker.set_xdata([np.interp(zero, z_stops, grid.x[places], np.nan, np.nan)] * 2)
-            return _readout(root, moved, html.escape(term), start, zero)
+            return _readout(root, moved, escape(term), start, zero)
 
         return move
 

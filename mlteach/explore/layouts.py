@@ -8,10 +8,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, choice, steps
-from mlteach.models.checking import checked_grouping
+from mlteach.explore.controls import choice, steps
+from mlteach.explore.live import Live
 from mlteach.models.display import escape
-from mlteach.models.multilevel import MultilevelFit, lmer
+from mlteach.models.multilevel import MultilevelFit, checked_grouping, lmer
 from mlteach.plot import style
 
 FORMULAS = ["(1 | {0})", "(1 | {0}) + (1 | {1})", "(1 | {0}/{1})"]
@@ -108,8 +108,8 @@ def layout(fit: MultilevelFit | None = None) -> Live:
     stops = most * np.arange(16) / 15
     controls = {
         "layout": choice("True layout", list(layouts)),
-        "outer": steps(f"SD of {names[0]}", stops, start[0], style.number),
-        "inner": steps(f"SD of {names[1]}", stops, start[1], style.number),
+        "outer": steps(f"SD of {names[0]}", stops, start[0]),
+        "inner": steps(f"SD of {names[1]}", stops, start[1]),
     }
     story = [
         ("Nested, with a label for each: both two-factor formulas are right.", {"layout": OWN}),

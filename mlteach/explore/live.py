@@ -1,43 +1,9 @@
 """Live figures: a matplotlib figure whose moving parts follow its controls.
 
-The still part is drawn once, as an image. On each change only the moving artists are drawn, as SVG,
-and laid over it. A whole widget looks like this:
-
-    def wave():
-        x = np.linspace(0, 6, 100)
-
-        def draw(fig, shape):                       # the still part; gets the controls named in `redraw`
-            ax = fig.subplots()
-            ax.set(xlim=(0, 6), ylim=(-3, 3), xlabel="Time (s)", title=shape)
-            (line,) = ax.plot(x, 0 * x, gid="wave", animated=True)
-
-            def move(height, shaded):               # the moving part; gets all the other controls
-                line.set_ydata(height * getattr(np, shape)(x))
-                if shaded:
-                    ax.fill_between(x, line.get_ydata(), alpha=0.2)
-                return f"The height is <b>{height:.1f}</b>."
-
-            return move
-
-        controls = {
-            "height": slider("Height", 0, 3, 1, step=0.1),
-            "shaded": toggle("Shade"),
-            "shape": choice("Shape", ["sin", "cos"]),
-        }
-        return Live(draw, controls, alt="A wave.", redraw=["shape"], presets={"Flat": {"height": 0}},
-                    story=[("No wave", {"height": 0}), ("A tall one", {"height": 3})])
-
-An artist moves if it belongs to an Axes and either is made with `animated=True` and updated by `move`
-(the quick way), or is made inside `move` (the easy way: it is removed before the next call).
-Axis limits are frozen after the first `move`, which is then repeated.
-Moving artists lie over all the still ones. Text is slow to draw, so put changing numbers
-in the read-out, the HTML that `move` returns; pass users' text through `html.escape` there.
-If `move` or `draw` raises an MlteachError after a change, the read-out shows it.
-
-In tests: `widget.set(height=2)`, then read `widget.artist("wave").get_ydata()` or `widget.readout`.
+The still part is drawn once, as an image. On each change only the artists made with `animated=True` are drawn,
+as SVG, and laid over it. docs/contributing.md shows how to make a widget.
 """
 
-import html
 import io
 import re
 import uuid
@@ -49,7 +15,8 @@ from matplotlib.artist import Artist
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 
-from mlteach.errors import MlteachError, suggestion
+from mlteach.errors import MlteachError, check_known
+from mlteach.models.display import escape
 from mlteach.plot import style
 
 Settings = Mapping[str, Any]
@@ -64,38 +31,6 @@ _CSS = """<style>
 </style>"""
 
 
-def _look(label: str) -> dict[str, Any]:
-    room = {"description_width": f"{max(9, 0.55 * len(label)):.1f}em"}
-    return {"description": label, "style": room, "layout": {"flex": "1 1 40%", "min_width": "22em"}}
-
-
-def slider(label: str, low: float, high: float, value: float, step: float = 1, fmt: str = "") -> Any:
-    """A slider in even steps. It gives whole numbers if all four numbers are ints."""
-    whole = all(isinstance(number, int) for number in (low, high, value, step))
-    kind = widgets.IntSlider if whole else widgets.FloatSlider
-    fmt = fmt or ("d" if whole else ".2f")
-    return kind(value, min=low, max=high, step=step, readout_format=fmt, **_look(label))
-
-
-def steps(label: str, values: Iterable[float], value: float, show: Callable[[float], str] = str) -> Any:
-    """A slider through any values, each written by `show`. One of its stops is exactly `value`."""
-    stops = {show(number): number for number in [*values, value]}  # of stops written alike, the last stays
-    options = sorted(stops.items(), key=lambda stop: stop[1])
-    return widgets.SelectionSlider(options=options, value=value, **_look(label))
-
-
-def toggle(label: str, value: bool = False) -> Any:
-    """A tick box."""
-    return widgets.Checkbox(value, description=label, indent=False, layout={"width": "auto"})
-
-
-def choice(label: str, options: Iterable[Any] | Mapping[str, Any], value: Any = None) -> Any:
-    """A drop-down list, of values or of {label: value}. It starts at `value`, or at the first."""
-    options = list(options.items() if isinstance(options, Mapping) else options)
-    start = {} if value is None else {"value": value}
-    return widgets.Dropdown(options=options, **start, **_look(label))
-
-
 class Picture(NamedTuple):
     """One step of a widget's story. `readout` is HTML; `caption` and `alt` are plain text."""
 
@@ -106,7 +41,7 @@ class Picture(NamedTuple):
 
 
 class Live(widgets.VBox):
-    """A figure with controls. The module's docstring shows how to make one."""
+    """A figure with controls. `draw` makes the still part, and returns the function that moves the rest."""
 
     def __init__(
         self,
@@ -119,8 +54,8 @@ class Live(widgets.VBox):
         presets: Mapping[str, Settings] | None = None,
         story: Story = (),
     ) -> None:
-        self.controls, self.presets, self.alt = dict(controls), dict(presets or {}), alt
-        self.story = story or list(self.presets.items()) or [("", {})]
+        self.controls, self.presets, self.alt = dict(controls), dict(presets or {}), alt.replace(r"\$", "$")
+        self.story = story or [("", {})]
         self._draw, self._size, self._redraw = draw, size, set(redraw)
         self._prefix = f"m{uuid.uuid4().hex[:8]}-"
         self._drawn_for: Settings | None = None
@@ -149,14 +84,13 @@ class Live(widgets.VBox):
 
     def set(self, **values: Any) -> "Live":
         """Move several controls and draw once. A slider goes to its nearest stop."""
-        for name in values.keys() - self.controls.keys():
-            raise MlteachError(f"This widget has no control `{name}`. {suggestion(name, self.controls)}")
+        check_known(values, self.controls, "This widget has no control")
         self._setting = True
         try:
             for name, value in values.items():
                 control = self.controls[name]
                 if isinstance(control, widgets.SelectionSlider):
-                    stops = [option[1] if isinstance(option, tuple) else option for option in control.options]
+                    stops = [stop for _, stop in control.options]
                     value = value if value in stops else min(stops, key=lambda stop: abs(stop - value))
                 control.value = value
         finally:
@@ -166,8 +100,7 @@ class Live(widgets.VBox):
 
     def preset(self, name: str) -> "Live":
         """Press a preset's button."""
-        if name not in self.presets:
-            raise MlteachError(f"This widget has no preset `{name}`. {suggestion(name, self.presets)}")
+        check_known([name], self.presets, "This widget has no preset")
         return self.set(**self.presets[name])
 
     def artists(self, gid: str) -> list[Any]:
@@ -209,54 +142,38 @@ class Live(widgets.VBox):
         try:
             self._update()
         except MlteachError as refusal:
-            self._show([], html.escape(str(refusal)))
+            self._show([], escape(str(refusal)))
 
     def _update(self) -> None:
         values = self.values
         choices = {name: values.pop(name) for name in self._redraw}
-        fresh = choices != self._drawn_for
-        if fresh:
+        if choices != self._drawn_for:
             fig = Figure(style.inches(self._size), dpi=72, layout="constrained")  # SVG has 72 to the inch
             self._move, self.figure, self._drawn_for = self._draw(fig, **choices), fig, None
-            self._lasting = {*self._children()}
-        moving, readout = self._moved(values)
-        if fresh:
-            self._draw_still([artist for artist in moving if artist.get_visible()])
-            moving, readout = self._moved(values)  # again, now that the panels have their final places
+            self._moving = sorted(fig.findobj(Artist.get_animated), key=Artist.get_zorder)
+            self._move(**values)
+            self._draw_still()
             self._drawn_for = choices
-        self._show(moving, readout)
+        self._show(self._moving, self._move(**values) or "")
 
-    def _moved(self, values: Settings) -> tuple[list[Artist], str]:
-        """Clear away what the last `move` made, and call it. Returns the moving artists and the read-out."""
-        for artist in set(self._children()) - self._lasting:
-            artist.remove()
-        for ax in self.figure.axes:
-            ax.containers.clear()
-            ax.set_prop_cycle(None)
-        readout = self._move(**values) or ""
-        return [a for a in self._children() if a.get_animated() or a not in self._lasting], readout
-
-    def _children(self) -> list[Artist]:
-        return [artist for ax in self.figure.axes for artist in ax.get_children()]
-
-    def _draw_still(self, moving: list[Artist]) -> None:
+    def _draw_still(self) -> None:
         """Settle the layout and the limits for good, and send the picture of what does not move."""
         style.despine(self.figure)
         self.figure.draw_without_rendering()
         self.figure.set_layout_engine("none")
         for ax in self.figure.axes:
             ax.set_autoscale_on(False)
-        for artist in moving:
+        for artist in self._moving:
             artist.set_visible(False)
         self._still.value = style.bundle(style.png(self.figure, small=False), self.alt)["text/html"] + _CSS
-        for artist in moving:
+        for artist in self._moving:
             artist.set_visible(True)
 
     def _show(self, moving: list[Artist], readout: str) -> None:
         text = io.StringIO()
         width, height = self.figure.bbox.size
         renderer = RendererSVG(width, height, text, metadata=_NO_METADATA)
-        for artist in sorted(moving, key=Artist.get_zorder):
+        for artist in moving:
             artist.draw(renderer)
         renderer.finalize()
         # Matplotlib's style rule would apply to the whole page, and its ids would clash between widgets.

@@ -6,13 +6,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, choice, steps, toggle
+from mlteach.explore.controls import choice, steps, toggle
+from mlteach.explore.live import Live
 from mlteach.models.base import t_quantile
-from mlteach.models.checking import checked_grouping, names, refit_rows
 from mlteach.models.display import escape
-from mlteach.models.multilevel import MultilevelFit
+from mlteach.models.influence import refit_rows
+from mlteach.models.multilevel import MultilevelFit, checked_grouping
 from mlteach.plot import style
 from mlteach.plot.grid import Grid, padded, typical
+from mlteach.plot.strokes import moving, strokes
 
 MOST_GROUPS, MOST_ROWS, MOST_TERMS = 200, 100, 8
 
@@ -26,7 +28,7 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
     grid, y, p, before = Grid(fit, x, within=True), fit.design.y, len(fit.terms), fit.parameters
     effects = fit.group_effects(grouping.name).to_numpy()
     unusual = np.argsort(-(effects.T * (np.linalg.pinv(effects.T @ effects) @ effects.T)).sum(0), kind="stable")
-    labels, line = names(grouping.levels), fit.rows(grid.rows(typical(fit)), "average").x
+    labels, line = grouping.labels(), fit.rows(grid.rows(typical(fit)), "average").x
     tidy = fit.tidy()[: min(p, MOST_TERMS)]
     centre, error, places = tidy["estimate"].to_numpy(), tidy["std_error"].to_numpy(), np.arange(len(tidy))
     reach = float(f"{3 * y.std():.1g}")
@@ -36,8 +38,8 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
         data, moves = fig.subplots(1, 2, width_ratios=[3, 2])
         grid.scatter(data, most=1000, alpha=0.2)
         data.plot(grid.x, line @ before[:p], color=style.DATA, linestyle="--", label="average line before")
-        (average,) = data.plot([], [], color=style.MULTILEVEL, lw=2, label="now", gid="average", animated=True)
-        (rows,) = data.plot([], [], "o", color=style.SEPARATE, ms=5, label="the group", gid="rows", animated=True)
+        average = moving(data, color=style.MULTILEVEL, lw=2, label="now", gid="average")
+        rows = moving(data, "o", color=style.SEPARATE, ms=5, label="the group", gid="rows")
         data.set(xlabel=grid.label, ylabel=grid.response, ylim=padded(np.append(y - reach, y + reach), 0.03))
         data.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small", borderaxespad=0)
         width = (tidy["conf_high"].to_numpy() - centre) / error
@@ -46,6 +48,8 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
         moves.set_yticks(places, map(style.plain, tidy["term"]))
         moves.set(xlim=(-7, 7), ylim=(max(len(places), 1) - 0.5, -0.5), xlabel="Change (SEs as before)")
         moves.set_title("95% intervals", fontsize="medium")
+        intervals = moving(moves, color=style.MULTILEVEL, lw=2, solid_capstyle="butt", gid="intervals")
+        points = moving(moves, "o", color=style.MULTILEVEL, gid="changes")
 
         def move(group: int, shift: float, tilt: float, drop: bool) -> str:
             own = grouping.codes == group
@@ -58,8 +62,8 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
                 raise MlteachError("The model cannot be fitted to what is left. Put the group back.")
             errors, df = (part[places, 0] for part in refits.tests)
             change, width = (values[places, 0] - centre) / error, t_quantile(df, 0.95) * errors / error
-            moves.hlines(places + 0.1, change - width, change + width, color=style.MULTILEVEL, lw=2, gid="intervals")
-            moves.plot(change, places + 0.1, "o", color=style.MULTILEVEL, gid="changes")
+            intervals.set_data(strokes(change[:, None] + np.outer(width, [-1, 1]), places[:, None] + 0.1))
+            points.set_data(change, places + 0.1)
             changes = (
                 f"<code>{escape(name)}</code>&nbsp;{style.number(old)}&nbsp;→&nbsp;"
                 f"<b>{'unknown' if np.isnan(new) else style.number(new)}</b>"
@@ -78,8 +82,8 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
     still: dict[str, float] = {"shift": 0, "tilt": 0, "drop": False}
     controls = {
         "group": choice(grouping.name, {labels[code]: code for code in unusual[:MOST_GROUPS].tolist()}),
-        "shift": steps("Raise by", reach * stops, 0, style.number),
-        "tilt": steps("Add to its slope", steepest * stops, 0, style.number),
+        "shift": steps("Raise by", reach * stops, 0),
+        "tilt": steps("Add to its slope", steepest * stops, 0),
         "drop": toggle("Drop this group"),
     }
     story = [

@@ -1,6 +1,5 @@
 """A study's design against its power, simulated and refitted on every change."""
 
-import html
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -15,11 +14,14 @@ from mlteach.engine.moments import condense
 from mlteach.engine.starts import starts
 from mlteach.engine.uncertainty import fixed_effects
 from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, steps, toggle
+from mlteach.explore.controls import steps, toggle
+from mlteach.explore.live import Live, Story
+from mlteach.models.display import escape
 from mlteach.models.population import Model
 from mlteach.models.power import Plan, detected, simulate_moments
 from mlteach.plot import style
 from mlteach.plot.planning import INPUTS, power_axis
+from mlteach.plot.strokes import moving, strokes
 
 GROUPS = [6, 8, 10, 12, 16, 20, 24, 30, 40, 50, 60, 70, 80, 90, 100, 120, 150, 200]
 SIZES = [2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 40, 60, 100]
@@ -68,9 +70,9 @@ def power(model: Model, term: str | None = None) -> Live:
         left.set(xlim=(0, SHOWN + 1), ylim=sorted([-sign * 4 * room, effects[-1] + sign * 4 * room]))
         left.set(title=f"The first {SHOWN} studies: 95% intervals", xlabel="Simulated study", ylabel="Estimate")
         left.axhline(0, color=style.DATA, linewidth=1)
-        (hits,) = left.plot([], [], color=style.MULTILEVEL, linewidth=3, gid="hits", animated=True)
-        (misses,) = left.plot([], [], color="0.6", linewidth=1.3, gid="misses", animated=True)
-        (truth,) = left.plot([], [], "--", color=style.TRUTH, linewidth=1.3, gid="truth", animated=True)
+        hits = moving(left, color=style.MULTILEVEL, linewidth=3, gid="hits")
+        misses = moving(left, color="0.6", linewidth=1.3, gid="misses")
+        truth = moving(left, "--", color=style.TRUTH, linewidth=1.3, gid="truth")
         below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22), "ncols": 3, "frameon": False}
         left.legend([hits, misses, truth], ["detects", "includes 0", "truth"], columnspacing=1, **below)
 
@@ -78,17 +80,17 @@ def power(model: Model, term: str | None = None) -> Live:
         right.set(xscale="log", xlim=(0.9 * counts[0], 1.1 * counts[-1]), xlabel=INPUTS["groups"], title="All studies")
         right.set_xticks([6, 10, 20, 50, 100, 200], ["6", "10", "20", "50", "100", "200"])
         right.minorticks_off()
-        (curve,) = right.plot([], [], color=style.DATA, linewidth=1, gid="formula", animated=True)
-        (bar,) = right.plot([], [], color=style.MULTILEVEL, linewidth=2, gid="error", animated=True)
-        (dot,) = right.plot([], [], "o", color=style.MULTILEVEL, markersize=7, gid="power", animated=True)
+        curve = moving(right, color=style.DATA, linewidth=1, gid="formula")
+        bar = moving(right, color=style.MULTILEVEL, linewidth=2, gid="error")
+        dot = moving(right, "o", color=style.MULTILEVEL, markersize=7, gid="power")
         right.legend([dot, curve], ["simulated", "formula"], columnspacing=1, **below)
 
         def move(groups: int, size: int, effect: float, spread: float, more: bool) -> str:
             errors, margins, known = run(groups, size, spread, more)
             found = np.abs(effect + errors) > margins
             for line, shown in ((hits, np.flatnonzero(found[:SHOWN])), (misses, np.flatnonzero(~found[:SHOWN]))):
-                ends = (effect + errors[shown, None]) + np.outer(margins[shown], [-1, 1, np.nan])
-                line.set_data(shown.repeat(3) + 1, ends.ravel())
+                ends = effect + errors[shown, None] + np.outer(margins[shown], [-1, 1])
+                line.set_data(strokes(shown[:, None] + 1, ends))
             truth.set_data([0, SHOWN + 1], [effect] * 2)
             share, doubt = detected(effect, errors, margins)
             dot.set_data([groups], [share])
@@ -96,7 +98,7 @@ def power(model: Model, term: str | None = None) -> Live:
             z = effect / known * np.sqrt(counts / groups)
             curve.set_data(counts, ndtr(ndtri(0.025) + z) + ndtr(ndtri(0.025) - z))
             return (
-                f"{'Power' if effect else 'False positives:'} <b>{share:.0%}</b> for {html.escape(term)} (Monte Carlo "
+                f"{'Power' if effect else 'False positives:'} <b>{share:.0%}</b> for {escape(term)} (Monte Carlo "
                 f"error {doubt:.1%}, from {len(errors):,} studies).<br>Each has {groups * size:,} rows, and on average "
                 f"a margin of error of <b>±{style.number(float(np.nanmean(margins)))}</b>."
             )
@@ -106,11 +108,11 @@ def power(model: Model, term: str | None = None) -> Live:
     controls = {
         "groups": steps("Groups", GROUPS, groups),
         "size": steps("Rows per group", sizes, size),
-        "effect": steps("True effect", effects, effect, style.number),
+        "effect": steps("True effect", effects, effect),
         "spread": steps("Group SDs", [0, 0.25, 0.5, 0.75, 1.25, 1.5, 2], 1, "× {:g}".format),
         "more": toggle("10 × the studies"),
     }
-    story: list[tuple[str, dict[str, float]]] = [
+    story: Story = [
         ("A small study: 10 groups of 20 rows.", {"groups": 10, "size": 20}),
         ("Five times the rows, in the same 10 groups.", {"groups": 10, "size": 100}),
         ("As many rows again, but in 50 groups of 20.", {"groups": 50, "size": 20}),

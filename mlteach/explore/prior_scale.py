@@ -1,6 +1,5 @@
 """How much a prior matters: its scale against the posterior of the group SDs and the average line's band."""
 
-import html
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,24 +9,29 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlteach.engine.batched import Array
+from mlteach.engine.density import Prior
 from mlteach.errors import MlteachError
-from mlteach.explore.live import Live, choice, steps
+from mlteach.explore.controls import choice, steps
+from mlteach.explore.live import Live
 from mlteach.inputs.design import Design
 from mlteach.models import priors as prior_tools
+from mlteach.models.base import require
+from mlteach.models.display import escape
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.models.posterior import Posterior
 from mlteach.plot import style
 from mlteach.plot.grid import Grid, padded, typical
-from mlteach.plot.lines import LIMITS, Ribbon
+from mlteach.plot.lines import LIMITS
 from mlteach.plot.posterior import smooth
+from mlteach.plot.strokes import Ribbon
 
 FEW = 6  # groups in the smaller study
 DRAWS = 2400  # from each posterior that is really sampled
 
 
 def half_t(sd: Array, scale: float) -> Array:
-    """The density of `student_t(3, 0, scale)` cut off at zero."""
-    return 4 / (np.pi * np.sqrt(3) * scale) / (1 + (sd / scale) ** 2 / 3) ** 2
+    """The density of `student_t(3, 0, scale)`, up to a constant."""
+    return np.exp(Prior(3, 0, scale).log_density(sd)) / scale
 
 
 class Scales:
@@ -51,7 +55,7 @@ class Scales:
             self._pooled = 1 / evidence @ heights
             evidence = heights @ (1 / self._pooled) / DRAWS
         values = np.vstack([self.sds, self.lines])
-        self._order = values.argsort(1)
+        self._order = values.argsort(1)  # once, where `np.quantile` would sort on every change
         self._sorted = np.take_along_axis(values, self._order, 1)
 
     def at(self, scale: float) -> tuple[Array, Array]:
@@ -68,12 +72,12 @@ def prior(fit: MultilevelFit | Posterior, x: str | None = None) -> Live:
     It governs the first two SDs of the factor with most groups. The other priors are those of a posterior, or the
     defaults for a fit from `mt.lmer`. Starting takes about as long as four calls of `mt.posterior`.
     """
-    if not isinstance(fit, MultilevelFit | Posterior):
-        raise MlteachError("This widget takes a fit from `mt.posterior` or `mt.lmer`.")
+    require(fit, "`mt.explore.prior`", Posterior, MultilevelFit)
     grouping, grid = fit.grouping(), Grid(fit, x)
-    priors = dict(fit.priors if isinstance(fit, Posterior) else prior_tools.choose(fit, None)[0])
+    defaults, beliefs = prior_tools.choose(fit, None)
+    priors = dict(fit.priors if isinstance(fit, Posterior) else defaults)
     names, rows = fit.layout.names[: min(2, len(grouping.terms))], grid.rows(typical(fit))
-    total, default = len(grouping.levels), prior_tools.choose(fit, None)[1].sigma.scale
+    total, default = len(grouping.levels), beliefs.sigma.scale
     studies = {total: MultilevelFit(fit.design, True)}
     with suppress(MlteachError):  # so few groups may not identify the model
         few = MultilevelFit(Design(fit.formula, fit.data[grouping.codes < FEW]), True)
@@ -104,7 +108,7 @@ def prior(fit: MultilevelFit | Posterior, x: str | None = None) -> Live:
         ribbon = Ribbon(ax, grid.x, "average", {"color": style.ACCENT}, animated=True)
         ax.set(xlabel=grid.label, ylabel=grid.response, xlim=grid.limits, ylim=padded(np.append(fit.design.y, usual)))
         ax.set_title("95% bands for the average line", fontsize="medium")
-        fig.legend(marks, ["mt.lmer", "prior", "posterior"], loc="outside upper left", ncols=3, frameon=False)
+        style.top_legend(fig, marks, ["mt.lmer", "prior", "posterior"], loc="outside upper left")
 
         def move(scale: float) -> str:
             weights, limits = scales.at(scale)
@@ -114,7 +118,7 @@ def prior(fit: MultilevelFit | Posterior, x: str | None = None) -> Live:
                 after.set_data(points, heights / heights.max())
             ribbon.move(scales.lines @ weights, *limits[:, len(names) :])
             intervals = [
-                f"{html.escape(name)} <b>{style.number(low)} to {style.number(high)}</b>"
+                f"{escape(name)} <b>{style.number(low)} to {style.number(high)}</b>"
                 for name, low, high in zip(names, *limits, strict=False)
             ]
             reach, theirs = (style.number(np.ptp(ends) / 2) for ends in (limits[:, -1], usual[1:, -1]))
@@ -126,7 +130,7 @@ def prior(fit: MultilevelFit | Posterior, x: str | None = None) -> Live:
         return move
 
     options = {f"all {groups:,}" if groups == total else f"the first {groups}": groups for groups in studies}
-    controls = {"scale": steps("Prior scale", stops, default, style.number), "groups": choice("Groups", options)}
+    controls = {"scale": steps("Prior scale", stops, default), "groups": choice("Groups", options)}
     presets = {"Tight": {"scale": stops[0]}, "Default": {"scale": default}, "Vague": {"scale": stops[-1]}}
     smallest = {"groups": min(studies)}
     story = [

@@ -1,19 +1,23 @@
 """A band and the draws behind it, for each thing that a band can be about."""
 
-import html
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from mlteach.explore.live import Live, choice, steps, toggle
-from mlteach.explore.pooling import Dials
+from mlteach.explore.controls import choice, steps, toggle
+from mlteach.explore.dials import Dials
+from mlteach.explore.live import Live, Story
+from mlteach.models.bands import target
+from mlteach.models.base import Rows, require
+from mlteach.models.display import escape
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.plot import style
-from mlteach.plot.arrows import check_multilevel
 from mlteach.plot.grid import Grid, choose_groups, own_values, padded, typical
-from mlteach.plot.lines import Ribbon, heights, strokes
+from mlteach.plot.lines import heights
+from mlteach.plot.strokes import Ribbon, dots, moving, strokes
 
 SHOWN = 40  # draws that appear as lines
 LEVELS = [0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99]
@@ -26,18 +30,22 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
     `group` is the known group to start with, and `x` names the predictor along the axis. The band takes the
     sliders' values as known, so it is a little narrower than that of `fit.band`.
     """
-    check_multilevel(fit)
+    require(fit, "`mt.explore.bands`", MultilevelFit)
+    fit.only_grouping("`mt.explore.bands`")
     grid, dials, grouping = Grid(fit, x), Dials(fit, endless=False), fit.grouping()
     dials.add_sigma()
     asked = choose_groups(fit, group)[:1]
     labels = {int(code): grouping.levels[code] for code in np.union1d(asked, choose_groups(fit))}
     everybody = grid.rows(typical(fit))
-    rows = {code: grid.rows(own_values(fit, label)) for code, label in labels.items()}
     count = int(np.clip(500_000 // (len(grouping.levels) * len(grouping.terms)), SHOWN, 2000))
     widest = heights(fit, everybody, True, {"of": "new_group", "observation": True, "level": 0.99, "method": "known"})
     ylim = padded(np.append(widest, fit.design.y), 0.03)
     end = f"{grid.x[-1]:.5g}" if grid.categories is None else grid.categories[-1]
     place = f"{grid.name} = {end}" if grid.name else "any row"
+
+    @cache
+    def encoded(of: str, group: int) -> Rows:
+        return fit.rows(grid.rows(own_values(fit, labels[group])) if of == "group" else everybody, of)
 
     def draw(fig: Figure) -> Callable[..., str]:
         ax, side = fig.subplots(1, 2, width_ratios=[3.2, 1], sharey=True)
@@ -48,22 +56,21 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
         side.set_title(style.plain(f"{count:,} draws at\n{place}"), fontsize="medium")
         ribbon = Ribbon(ax, grid.x, "multilevel", style.LINES["multilevel"], animated=True)
         ribbon.outline()
-        blue = {"color": style.MULTILEVEL, "animated": True}
-        (strands,) = ax.plot([], [], **blue, alpha=0.35, solid_capstyle="round", gid="draws")
-        (points,) = ax.plot([], [], "o", color=style.TRUTH, ms=4, gid="own data", animated=True)
-        bars = side.stairs([0], orientation="horizontal", fill=True, alpha=0.4, gid="histogram", **blue)
-        (cuts,) = side.plot([], [], color=style.TRUTH, linewidth=1, gid="limits", animated=True)
+        strands = moving(ax, color=style.MULTILEVEL, alpha=0.35, solid_capstyle="round", gid="draws")
+        points = moving(ax, "o", color=style.TRUTH, ms=4, gid="own data")
+        bars = side.stairs([0], orientation="horizontal", fill=True, alpha=0.4, gid="histogram", animated=True)
+        bars.set_facecolor(style.MULTILEVEL)
+        cuts = moving(side, color=style.TRUTH, linewidth=1, gid="limits")
 
         def move(of: str, group: int, observation: bool, level: float, **values: float) -> str:
             model, rng = dials.model(**values), np.random.default_rng(1)  # the same luck each time: draws glide
-            new = rows[group] if of == "group" else everybody
-            estimate, lower, upper = heights(model, new, True, {"of": of, "observation": observation, "level": level})
-            lines = model.sample(count, rng).lines(model.rows(new, of), observation, rng)
+            rows = encoded(of, group)
+            estimate, lower, upper = model.known_band(target(fit.problem, rows, observation), level)
+            lines = model.sample(count, rng).lines(rows, observation, rng)
             ribbon.move(estimate, lower, upper)
             some = lines[:, :SHOWN]
-            if observation:  # each dot is a very short stroke
-                dots = grid.x.repeat(SHOWN)[:, None] + np.diff(grid.limits) * [0, 1e-3]
-                strands.set(data=strokes(dots, some.reshape(-1, 1)), linewidth=2.5)
+            if observation:
+                strands.set(data=dots(ax, grid.x.repeat(SHOWN), some), linewidth=2.5)
             else:
                 strands.set(data=strokes(grid.x, some.T), linewidth=0.7)
             own = np.flatnonzero((grouping.codes == group) & (of == "group"))[:300]
@@ -78,7 +85,7 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
             question = f"Where will one observation fall round {whose}?" if observation else f"Where is {whose}?"
             inside = (lower[:, None] <= lines) & (lines <= upper[:, None])
             return (
-                f"<b>{html.escape(question)}</b> At {html.escape(place)}: {style.number(estimate[-1])} "
+                f"<b>{escape(question)}</b> At {escape(place)}: {style.number(estimate[-1])} "
                 f"<b>± {style.number(upper[-1] - estimate[-1])}</b>.<br>Draws inside the band there: "
                 f"<b>{inside[-1].mean():.0%}</b>."
             ) + f" Inside it from end to end: <b>{inside.all(0).mean():.0%}</b>." * (not observation)
@@ -93,11 +100,11 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
         "observation": toggle("Add residual noise"),
     }
     presets = {"Fitted": dials.start()}
-    story: list[tuple[str, dict[str, Any]]] = [
+    story: Story = [
         ("The average line is known well, because every group helps to place it.", {"of": "average"}),
         ("A known group's band follows that group's own data.", {"of": "group"}),
         ("A new group could be like any of the others.", {"of": "new_group"}),
         ("One observation from a new group adds residual noise.", {"of": "new_group", "observation": True}),
     ]
     alt = f"{grid.response} against {grid.label}, with a band and plausible lines, and a histogram of draws at {place}."
-    return Live(draw, controls, alt=alt.replace(r"\$", "$"), size=(9, 4), presets=presets, story=story)
+    return Live(draw, controls, alt=alt, size=(9, 4), presets=presets, story=story)

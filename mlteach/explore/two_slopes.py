@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from mlteach.engine.problem import group_values
 from mlteach.errors import MlteachError, listing
-from mlteach.explore.live import Live, steps
+from mlteach.explore.controls import steps
+from mlteach.explore.live import Live
 from mlteach.inputs.centring import group_center
+from mlteach.models.base import require
 from mlteach.models.display import escape
 from mlteach.models.multilevel import MultilevelFit, lmer
 from mlteach.plot import style
 from mlteach.plot.grid import choose_groups, padded
+from mlteach.plot.strokes import dots, moving, strokes
 
 GROUPS_SHOWN, ROWS_SHOWN = 12, 400
 
@@ -30,8 +32,7 @@ def example() -> pd.DataFrame:
 
 def _study(fit: MultilevelFit, x: str | None) -> tuple[pd.DataFrame, str]:
     """The fit's groups, response and one numeric level-one predictor, and the name of that."""
-    if not isinstance(fit, MultilevelFit):
-        raise MlteachError('Pass a multilevel fit, such as `mt.lmer("y ~ x + (1 | group)", data)`, or nothing.')
+    require(fit, "`mt.explore.within_between`", MultilevelFit)
     codes = fit.only_grouping("`mt.explore.within_between`").codes
     values = {name: fit.design.values[name] for name in fit.design.predictors if fit.design.categories(name) is None}
     for stem in [name.removesuffix("_within") for name in values if name.endswith("_within")]:
@@ -85,28 +86,25 @@ def within_between(fit: Any = None, x: str | None = None) -> Live:
         some = f"{len(chosen)} of the {codes.max() + 1:,}" if len(chosen) <= codes.max() else len(chosen)
         cloud.set(xlabel=x_label, ylabel=y_label, title=f"Rows and means of {some} groups")
         dot = {"color": style.DATA, "alpha": 0.35, "linewidth": 4, "solid_capstyle": "round", "snap": False}
-        (rows,) = cloud.plot([], [], **dot, gid="rows", animated=True)
-        (means,) = cloud.plot([], [], "D", color=style.TRUTH, ms=5, gid="means", animated=True, zorder=3)
-        own = LineCollection([], **looks["Within"], gid="Within", animated=True, zorder=2)
-        cloud.add_collection(own)
-        lines = [cloud.plot([], [], **looks[name], lw=2, gid=name, animated=True)[0] for name in list(looks)[1:]]
+        rows = moving(cloud, **dot, gid="rows")
+        means = moving(cloud, "D", color=style.TRUTH, ms=5, gid="means", zorder=3)
+        own = moving(cloud, **looks["Within"], gid="Within")
+        lines = [moving(cloud, **looks[name], lw=2, gid=name) for name in list(looks)[1:]]
         slopes.set(xlim=(-1.1 * reach, 1.1 * reach), ylim=(3.5, -0.5), xlabel="Slope", title="Four slopes")
         slopes.set_yticks(range(4), list(looks))
         slopes.axvline(0, color=style.FAINT)
         stems = [
-            slopes.plot([], [], **look, lw=2, marker="o", markevery=[1], gid=f"{name} slope", animated=True)[0]
-            for name, look in looks.items()
+            moving(slopes, **look, lw=2, marker="o", markevery=[1], gid=f"{name} slope") for name, look in looks.items()
         ]
 
         def move(within: float, between: float) -> str:
             y = rest + parts @ [within, between]
             blend = single.refit(y[:, None]).fixed[1, 0]
             pooled = (xs - xs.mean()) @ y / (xs.var() * len(xs))
-            # Each dot is a very short stroke of one line, which is far quicker to draw than markers.
-            rows.set_data((xs[shown, None] + np.array([0, 1e-4, np.nan]) * np.ptp(xs)).ravel(), y[shown].repeat(3))
+            rows.set_data(dots(cloud, xs[shown], y[shown]))
             heights = np.array([y[member].mean() for member in members])
             means.set_data(centres, heights)
-            own.set_segments(list(np.dstack([spans, heights[:, None] + within * (spans - centres[:, None])])))
+            own.set_data(strokes(spans, heights[:, None] + within * (spans - centres[:, None])))
             for line, slope in zip(lines, (blend, pooled, between), strict=True):
                 line.set_data(ends, y.mean() + slope * (ends - xs.mean()))
             for place, (stem, slope) in enumerate(zip(stems, (within, blend, pooled, between), strict=True)):
@@ -121,8 +119,8 @@ def within_between(fit: Any = None, x: str | None = None) -> Live:
 
     stops = reach * np.arange(-15, 16) / 15
     controls = {
-        "within": steps("Slope within", stops, start[0], style.number),
-        "between": steps("Slope between", stops, start[1], style.number),
+        "within": steps("Slope within", stops, start[0]),
+        "between": steps("Slope between", stops, start[1]),
     }
     size = reach / 1.5
     story = [

@@ -89,6 +89,17 @@ class Grouping:
     def encode(self, values: Values, rows: int) -> NDArray[np.float64]:
         return np.hstack([part.encode(values, rows) for part in self.parts])
 
+    def labels(self, codes: Any = slice(None)) -> list[str]:
+        """Groups' labels as text. One that is a combination of columns keeps its parts apart."""
+        return [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in self.levels[codes]]
+
+    def find(self, labels: Any) -> NDArray[np.intp]:
+        """The codes of the groups that a user names, by one label or a list of them."""
+        frame = pd.DataFrame(list(labels) if pd.api.types.is_list_like(labels) else [labels])
+        if frame.shape[1] != len(self.columns):
+            raise MlteachError(f"Name groups of `{self.name}` by a list of labels, such as {self.levels[:2].tolist()}.")
+        return self.locate({name: frame[place] for place, name in enumerate(self.columns)})
+
     def locate(self, new: Mapping[str, pd.Series]) -> NDArray[np.intp]:
         """The group of each row of new data."""
         advice = "For a group outside the data, a multilevel fit takes `of='new_group'` or `of='average'`."

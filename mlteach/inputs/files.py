@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mlteach.errors import MlteachError, listing, suggestion
+from mlteach.errors import MlteachError, check_known, listing, suggestion
 from mlteach.inputs.cells import MISSING_NUMBER, convert, is_number, lookalikes
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -77,8 +77,7 @@ def _workbook_rows(path: Path, sheet: str | None, strict: bool) -> tuple[list[li
         return sheets[tables[0]].to_numpy().tolist(), [name for name in used if name not in tables]
     if sheet is None and len(used) > 1:
         raise MlteachError(f"It has the sheets {listing(used)}. Choose one, as in `sheet={used[0]!r}`.")
-    if sheet is not None and sheet not in sheets:
-        raise MlteachError(f"It has no sheet `{sheet}`. {suggestion(sheet, sheets)}")
+    check_known([] if sheet is None else [sheet], sheets, "It has no sheet")
     return sheets[sheet or used[0]].to_numpy().tolist() if used else [], []
 
 

@@ -8,10 +8,11 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from mlteach.engine.batched import Array, Codes
-from mlteach.errors import MlteachError, listing
-from mlteach.models.base import check_count
-from mlteach.models.comparable import Fitted, basis, check_fitted, match_rows, spans, zero_variances
+from mlteach.errors import MlteachError, check_count, listing
+from mlteach.models.base import require
+from mlteach.models.comparable import Fitted, basis, match_rows, spans, zero_variances
 from mlteach.models.display import Report, p_value
+from mlteach.models.least_squares import PooledFit
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.models.population import Seed
 from mlteach.models.refits import batches
@@ -50,7 +51,7 @@ def anova(*fits: Fitted, bootstrap: int = 0, seed: Seed = None, reml: bool | Non
     """
     models = {f"model {number}": fit for number, fit in enumerate(fits, 1)} | named
     for fit in models.values():
-        check_fitted(fit, "`mt.anova`")
+        require(fit, "`mt.anova`", MultilevelFit, PooledFit, estimated=True)
     if len(models) < 2:
         raise MlteachError(
             "`mt.anova` compares two or more fits: `mt.anova(small, large)`. For one fit's tests, see `fit.tidy()`."

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from scipy import special
 
 from mlteach.engine.batched import Array, Codes
 from mlteach.engine.problem import independent_columns
-from mlteach.errors import MlteachError, listing
+from mlteach.errors import MlteachError, check_level, listing
 from mlteach.inputs import columns
 from mlteach.inputs.design import Design, Grouping
 from mlteach.models.display import Report
@@ -19,29 +18,19 @@ from mlteach.models.display import Report
 TARGETS = ("average", "group", "new_group")
 
 
-def check_level(level: float) -> float:
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise MlteachError(f"`level` is a probability between 0 and 1, such as 0.95. Got {level!r}.")
-    return level
-
-
-def check_count(name: str, count: int, most: int = 1_000_000) -> int:
-    if not isinstance(count, Integral) or not 1 <= count <= most:
-        raise MlteachError(f"The number of {name} must be a whole number from 1 to {most:,}. Got {count!r}.")
-    return int(count)
-
-
 def t_quantile(df: Array | float, level: float) -> Array:
     """How many standard errors an interval reaches to each side."""
     return special.stdtrit(df, (1 + check_level(level)) / 2)
 
 
-def tidy_table(fixed: pd.DataFrame, spreads: Sequence[tuple[str, str, float]], level: float) -> pd.DataFrame:
+def tidy_table(
+    fixed: pd.DataFrame, spreads: Sequence[tuple[str, str, float]], sigma: float, level: float
+) -> pd.DataFrame:
     """broom's shape. `fixed` has term, estimate, std_error and df; `spreads` are (group, term, estimate)."""
     estimate, error, df = (fixed[name].to_numpy(float) for name in ("estimate", "std_error", "df"))
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic, reach = estimate / error, t_quantile(df, level) * error
-    groups, terms, estimates = zip(*spreads, strict=True)
+    groups, terms, estimates = zip(*spreads, ("Residual", "sd__Observation", sigma), strict=True)
     numbers = {
         "std_error": error,
         "df": df,
@@ -52,11 +41,11 @@ def tidy_table(fixed: pd.DataFrame, spreads: Sequence[tuple[str, str, float]], l
     }
     return pd.DataFrame(
         {
-            "effect": ["fixed"] * len(fixed) + ["ran_pars"] * len(spreads),
+            "effect": ["fixed"] * len(fixed) + ["ran_pars"] * len(terms),
             "group": [*fixed.get("group", [None] * len(fixed)), *groups],
             "term": [*fixed["term"], *terms],
             "estimate": np.append(estimate, estimates),
-            **{name: np.append(values, np.full(len(spreads), np.nan)) for name, values in numbers.items()},
+            **{name: np.append(values, np.full(len(terms), np.nan)) for name, values in numbers.items()},
         }
     )
 
@@ -65,6 +54,7 @@ def tidy_table(fixed: pd.DataFrame, spreads: Sequence[tuple[str, str, float]], l
 class Rows:
     """The complete rows of new data as a model's columns, in the user's units."""
 
+    of: str  # one of TARGETS
     frame: pd.DataFrame
     complete: Any  # a mask over `frame`
     x: Array
@@ -74,6 +64,9 @@ class Rows:
 
 class Specified(Report):
     """A formula and its data, with the redundant fixed-effect columns set aside."""
+
+    described: ClassVar[str]  # what it is and where it comes from, for the message of `require`
+    chosen = False  # whether `at` has moved it from its estimates
 
     def __init__(self, design: Design) -> None:
         self.design = design
@@ -150,7 +143,7 @@ class Specified(Report):
             x = self._estimable(x)
         z = [x if g.parts == [design.fixed] and not self.dropped else g.encode(values, count) for g in groupings]
         names = [grouping.name for grouping in known]
-        return Rows(frame, complete, x, z, [g.locate(picked) if g.name in names else None for g in groupings])
+        return Rows(of, frame, complete, x, z, [g.locate(picked) if g.name in names else None for g in groupings])
 
     def _heading(self) -> str:
         raise NotImplementedError
@@ -185,6 +178,7 @@ class Specified(Report):
 class Fit(Specified):
     """A fitted model. Subclasses supply `tidy`, `_estimate` and `_limits`."""
 
+    described = "a fit, such as `mt.lmer(formula, data)`"
     kind: ClassVar[str]  # "pooled", "separate", "multilevel", ...: names the fit in legends and tables
     methods: ClassVar[tuple[str, ...]] = ("t",)  # the ways it can make a band, the default first
 
@@ -192,18 +186,22 @@ class Fit(Specified):
         """A row for each parameter: the fixed effects, then SDs and correlations, then the residual SD."""
         raise NotImplementedError
 
-    def _estimate(self, rows: Rows, of: str) -> Array:
+    def _average_tidy(self, level: float) -> pd.DataFrame:
+        """`tidy`, with one row for a term even where each group has its own."""
+        return self.tidy(level)
+
+    def _estimate(self, rows: Rows) -> Array:
         raise NotImplementedError
 
     def _limits(
-        self, rows: Rows, of: str, observation: bool, level: float, method: str, seed: int | None
+        self, rows: Rows, observation: bool, level: float, method: str, seed: int | None
     ) -> tuple[Array, Array]:
         raise NotImplementedError
 
     def predict(self, new: pd.DataFrame | None = None, of: str = "group") -> pd.Series:
         """The fitted value for each row of `new`, or of the fitted data, on its group's line or the average one."""
         rows = self.rows(new, of)
-        return pd.Series(_fill(rows, self._estimate(rows, of)), rows.frame.index, name="estimate")
+        return pd.Series(_fill(rows, self._estimate(rows)), rows.frame.index, name="estimate")
 
     @property
     def residuals(self) -> pd.Series:
@@ -228,8 +226,8 @@ class Fit(Specified):
         if method is not None and method not in self.methods:
             raise MlteachError(f"`method` for a {self.kind} fit is one of {listing(self.methods)}. Got {method!r}.")
         rows = self.rows(new, of)
-        estimate = self._estimate(rows, of)
-        limits = self._limits(rows, of, observation, check_level(level), method or self.methods[0], seed)
+        estimate = self._estimate(rows)
+        limits = self._limits(rows, observation, check_level(level), method or self.methods[0], seed)
         lower, upper = (_fill(rows, limit) for limit in limits)
         return rows.frame.assign(estimate=_fill(rows, estimate), lower=lower, upper=upper)
 
@@ -240,6 +238,19 @@ class Fit(Specified):
         tidy = self.tidy()
         fixed, spreads = tidy[tidy.effect == "fixed"], tidy[tidy.effect != "fixed"].dropna(axis=1, how="all")
         return {"Fixed effects": fixed.iloc[:, 2:], "Standard deviations and correlations": spreads.iloc[:, 1:]}
+
+
+def require(fit: object, feature: str, *kinds: type[Specified], estimated: bool = False) -> None:
+    """Refuse what is none of these kinds of model and, if `estimated`, one that `at` has moved."""
+    if not isinstance(fit, kinds):
+        wanted = ", or ".join(kind.described for kind in kinds)
+        what = f"{fit.kind} fit" if isinstance(fit, Fit) else type(fit).__name__
+        raise MlteachError(f"{feature} needs {wanted}. Got a {what}.")
+    if estimated and fit.chosen:
+        raise MlteachError(
+            f"{feature} needs the best estimates, and `at()` has moved `{fit.formula}` to chosen values. "
+            "Pass the fit that `mt.lmer` returned."
+        )
 
 
 def _fill(rows: Rows, values: Array) -> Array:

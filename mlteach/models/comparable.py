@@ -3,8 +3,6 @@
 Both are judged from the numbers, never from names, so a recoded or centred variable changes nothing.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -16,17 +14,6 @@ from mlteach.models.least_squares import PooledFit
 from mlteach.models.multilevel import MultilevelFit
 
 Fitted = MultilevelFit | PooledFit
-
-
-def check_fitted(fit: Any, feature: str) -> None:
-    if not isinstance(fit, Fitted) or fit.kind not in ("multilevel", "pooled"):
-        what = f"{fit.kind} fit" if isinstance(getattr(fit, "kind", None), str) else type(fit).__name__
-        raise MlteachError(f"{feature} takes fits made by `mt.lmer` or `mt.pooled`, one by one. Got a {what}.")
-    if getattr(fit, "chosen", False):
-        raise MlteachError(
-            f"{feature} needs models at their best parameter values, and `at()` has moved `{fit.formula}` to chosen "
-            "ones. Pass the fit that `mt.lmer` returned."
-        )
 
 
 def match_rows(a: Fitted, b: Fitted) -> Codes:

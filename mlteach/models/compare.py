@@ -8,18 +8,18 @@ import pandas as pd
 
 from mlteach.errors import MlteachError, listing
 from mlteach.models.base import Fit
-from mlteach.models.display import Report
+from mlteach.models.display import Report, to_precision
 from mlteach.models.least_squares import SeparateFit
 
 
-def by_name(fits: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Fit]:
+def named_fits(fits: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Fit]:
     """Fits by name. They come one by one, as a list, as a dictionary or as keywords; unnamed ones take their kind."""
     if len(fits) == 1 and isinstance(fits[0], Mapping):
         fits, named = [], {**fits[0], **named}
     elif len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = fits[0]
     if not (fits or named) or not all(isinstance(fit, Fit) for fit in [*fits, *named.values()]):
-        raise MlteachError("Pass one or more fits, such as `mt.pooled(formula, data), mt.lmer(formula, data)`.")
+        raise MlteachError("Pass one or more fits, such as `mt.lmer(formula, data)`, and name other arguments.")
     kinds = [fit.kind for fit in fits]
     names = [kind if [*kinds, *named].count(kind) == 1 else f"{kind} {i + 1}" for i, kind in enumerate(kinds)]
     if len(set(names := [*names, *map(str, named)])) < len(names):
@@ -27,21 +27,10 @@ def by_name(fits: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Fit]:
     return dict(zip(names, [*fits, *named.values()], strict=True))
 
 
-def _tidy(fit: Fit) -> pd.DataFrame:
-    """`tidy()` with one row a term. Separate fits give the mean of their groups' coefficients."""
-    tidy = fit.tidy()
-    if not isinstance(fit, SeparateFit):
-        return tidy
-    terms = tidy[tidy.effect == "fixed"].groupby("term", sort=False)
-    means = terms.estimate.agg(estimate="mean", std_error="sem")
-    shared = ~means.index.isin(fit.grouping().terms)
-    means.loc[shared, "std_error"] = terms.std_error.first()[shared]
-    return pd.concat([means.reset_index().assign(effect="fixed"), tidy[tidy.effect != "fixed"]], ignore_index=True)
-
-
-def stack(fits: Mapping[str, Fit]) -> pd.DataFrame:
+def stack(fits: Mapping[str, Fit], level: float = 0.95) -> pd.DataFrame:
     """Every fit's tidy rows under a `model` column: fixed effects first, and one `label` for each parameter."""
-    table = pd.concat([_tidy(fit).assign(model=name) for name, fit in fits.items()], ignore_index=True)
+    tables = [fit._average_tidy(level).assign(model=name) for name, fit in fits.items()]
+    table = pd.concat(tables, ignore_index=True)
     rank = (table.effect != "fixed").astype(int) + (table.term == "sd__Observation")
     spellings = table.term.map(lambda term: tuple(sorted(term.split(":"))))  # a:b is b:a
     table["label"] = table.term.groupby(spellings).transform("first")
@@ -63,11 +52,10 @@ def cautions(fits: Mapping[str, Fit]) -> list[str]:
 
 
 def _cell(estimate: float, error: float) -> str:
-    """Two decimals, or more if that is what it takes to show two digits of the standard error."""
+    if np.isnan(estimate):
+        return ""
     size = error if error > 0 else abs(estimate)
-    decimals = max(2, 1 - int(np.floor(np.log10(size)))) if size > 0 else 2
-    form = f".{decimals}f" if decimals < 8 else ".2e"
-    return "" if np.isnan(estimate) else f"{estimate:{form}}" + f" ({error:{form}})" * (not np.isnan(error))
+    return to_precision(estimate, size) + f" ({to_precision(error, size)})" * (not np.isnan(error))
 
 
 class Comparison(Report, pd.DataFrame):
@@ -91,7 +79,7 @@ def compare(*fits: Any, effects: str = "all", **named: Fit) -> pd.DataFrame:
     """
     if effects not in ("all", "fixed"):
         raise MlteachError(f"`effects` is `all` or `fixed`. Got {effects!r}.")
-    chosen = by_name(fits, named)
+    chosen = named_fits(fits, named)
     table = stack(chosen)
     table = table[(table.effect == "fixed") | (effects == "all")].set_index("label").rename_axis("term")
     parts = {name: table.loc[table.model == name, ["estimate", "std_error"]] for name in chosen}

@@ -1,6 +1,7 @@
 """How a result shows itself: a title, tables and notes, as HTML in a notebook and as text elsewhere."""
 
 import html
+import re
 import textwrap
 from collections.abc import Mapping
 
@@ -11,6 +12,17 @@ import pandas as pd
 def escape(text: object) -> str:
     """Text for a notebook's HTML. MathJax would read a pair of bare dollar signs as mathematics."""
     return html.escape(str(text)).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+
+
+def marked_up(text: str) -> str:
+    """Text as HTML, in which `backticks` mark code."""
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
+def to_precision(value: float, size: float) -> str:
+    """A value to two decimals, or to as many as show two digits of `size`, such as its standard error."""
+    decimals = max(2, 1 - int(np.floor(np.log10(size)))) if size > 0 else 2
+    return f"{value:z.{decimals}f}" if decimals < 8 else f"{value:.2e}"
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -57,16 +69,12 @@ class Report:
         return "\n\n".join(["\n".join(self._title()), *tables, *notes])
 
     def _repr_html_(self) -> str:
-        def prose(text: str) -> str:
-            parts = escape(text).split("`")
-            return "".join(f"<code>{part}</code>" if i % 2 else part for i, part in enumerate(parts))
-
-        heading, *lines = map(prose, self._title())
+        heading, *lines = map(marked_up, self._title())
         body = ["<br>".join([f"<strong>{heading}</strong>", *lines])]
         for caption, table in self._tables().items():
             if len(table):
                 text = _as_text(table).map(escape).rename(columns=escape)
                 cells = text.to_html(index=False, escape=False, border=0)
                 body.append(f"<em>{escape(caption)}</em>" + cells.replace("<table", '<table style="margin:0"', 1))
-        body += map(prose, self._notes())
+        body += map(marked_up, self._notes())
         return "".join(f'<div style="margin:0.5em 0;max-width:56em">{part}</div>' for part in body)

@@ -35,33 +35,11 @@ class Draws:
         model, groupings = self.model, self.model.design.groupings
         names = model.terms + model.layout.names
         for grouping in groupings:
-            labels = [", ".join(map(str, v)) if isinstance(v, tuple) else v for v in grouping.levels]
             suffix = f"|{grouping.name}" * (len(groupings) > 1)
-            names += [f"{term}[{label}]{suffix}" for term in grouping.terms for label in labels]
+            names += [f"{term}[{label}]{suffix}" for term in grouping.terms for label in grouping.labels()]
         effects = [u.reshape(-1, len(self.sigma)) for u in self.groups]
         values = np.vstack([self.fixed, model.layout.values(self.theta, self.sigma), *effects])
         return pd.DataFrame(values.T, columns=names, copy=False)
-
-    def coef(self, group: str | None) -> pd.DataFrame:
-        """Each group's mean coefficients, with the deviations of any outer groups that it is nested in."""
-        grouping, groupings = self.model.grouping(group), self.model.design.groupings
-        names = list(dict.fromkeys(self.model.terms + [term for other in groupings for term in other.terms]))
-        table = np.zeros((len(grouping.levels), len(names)))
-        table[:, : len(self.fixed)] = self.fixed.mean(1)
-        for other, effects in zip(groupings, self.groups, strict=True):
-            outer = np.zeros(len(table), np.intp)
-            outer[grouping.codes] = other.codes
-            if (outer[grouping.codes] == other.codes).all():
-                table[:, [names.index(term) for term in other.terms]] += effects.mean(2).T[outer]
-        return pd.DataFrame(table, grouping.levels, names)
-
-    def mean_line(self, rows: Rows) -> Array:
-        """The mean of `lines`, without simulation error from new groups or noise."""
-        estimate = rows.x @ self.fixed.mean(1)
-        for z, codes, effects in zip(rows.z, rows.codes, self.groups, strict=False):
-            if codes is not None:
-                estimate += (z * effects.mean(2).T[codes]).sum(1)
-        return estimate
 
     def lines(self, rows: Rows, observation: bool, rng: np.random.Generator, part: slice = slice(None)) -> Array:
         """(rows, draws): the design matrix times each draw. In one draw, all rows share the same new group."""

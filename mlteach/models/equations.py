@@ -202,8 +202,3 @@ class Equations:
 
 _APART = r"\text{with these group effects independent of each other}"
 _JOINT = r"\text{jointly normal, with } \rho_{kl} \text{ the correlation of } u_{kj} \text{ and } u_{lj}"
-
-
-def equations(fit: Any, numbers: bool = False) -> Equations:
-    """The level-one, level-two and composite equations of a fit: symbolic, or with the estimates filled in."""
-    return Equations(fit, bool(numbers))

@@ -6,7 +6,8 @@ import pandas as pd
 from mlteach.engine.batched import Codes
 from mlteach.errors import MlteachError
 from mlteach.inputs.design import Grouping
-from mlteach.models.comparable import check_fitted, match_rows
+from mlteach.models.base import require
+from mlteach.models.comparable import match_rows
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.models.population import Model
 
@@ -18,8 +19,7 @@ def pseudo_r2(baseline: MultilevelFit, fit: MultilevelFit) -> pd.DataFrame:
     bar have changed: beside a new slope, an intercept's variance no longer means the same thing.
     """
     for given in (baseline, fit):
-        check_fitted(given, "`mt.pseudo_r2`")
-        _check_multilevel(given, "`mt.pseudo_r2`")
+        require(given, "`mt.pseudo_r2`", MultilevelFit, estimated=True)
     order = match_rows(baseline, fit)
     if baseline.reml != fit.reml:
         raise MlteachError("One fit is by ML and one by REML, which alone changes the variances. Use REML for both.")
@@ -50,15 +50,7 @@ def r2(fit: Model) -> pd.Series:
 
     From Nakagawa and Schielzeth (2013), with Johnson's (2014) mean over the rows for random slopes.
     """
-    _check_multilevel(fit, "`mt.r2`")
+    require(fit, "`mt.r2`", Model)
     fixed, unexplained = np.var(fit.x @ fit.fixed.to_numpy(), ddof=1), fit.variance_shares()["variance"]
     total = fixed + unexplained.sum()
     return pd.Series({"marginal": fixed / total, "conditional": 1 - unexplained.iloc[-1] / total}, name="r2")
-
-
-def _check_multilevel(fit: object, feature: str) -> None:
-    if not isinstance(fit, Model):
-        raise MlteachError(
-            f"{feature} needs a multilevel fit, made by `mt.lmer`. A pooled fit has an ordinary R²: "
-            "`fit.to_statsmodels().rsquared`."
-        )

@@ -5,24 +5,18 @@ interacts with them is at zero or at its reference category. All the sentences a
 """
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mlteach.engine.problem import group_values
-from mlteach.errors import listing
+from mlteach.errors import joined, listing
 from mlteach.inputs.design import Grouping
-from mlteach.models.display import escape, number
+from mlteach.models.display import escape, marked_up, number
 from mlteach.models.levels import Column, Levels, Piece, Variable
 
 CAUTION = "These sentences describe associations in the data. They do not say what a change in a predictor would cause."
-
-
-def _and(phrases: Iterable[str]) -> str:
-    *first, last = phrases
-    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _value(value: float) -> str:
@@ -30,7 +24,7 @@ def _value(value: float) -> str:
 
 
 def _sentence(conditions: list[str], claim: str) -> str:
-    text = f"where {_and(conditions)}, {claim}" if conditions else claim
+    text = f"where {joined(conditions)}, {claim}" if conditions else claim
     return f"{text[0].upper()}{text[1:]}."
 
 
@@ -215,7 +209,7 @@ class Words:
 
     def correlation(self, grouping: Grouping, places: tuple[int, int], value: float) -> str:
         owns = [self.own(grouping, place) for place in places]
-        first, second = (noun + (f" (where {_and(where)})" if where else "") for noun, where, _ in owns)
+        first, second = (noun + (f" (where {joined(where)})" if where else "") for noun, where, _ in owns)
         if np.isnan(value):
             return f"The correlation between a group's {first} and its {second} is undefined, as one does not vary."
         text = (
@@ -238,31 +232,20 @@ def _power(variable: Variable, base: Variable) -> int:
     return next((k for k in range(2, 6) if np.allclose(variable.values, base.values**k, 1e-9, 0)), 0)
 
 
-class Interpretation(Mapping[str, str]):
+class Interpretation(dict[str, str]):
     """A sentence for each parameter, under its name in `fit.parameters`. `backticks` mark names."""
 
     def __init__(self, sentences: dict[str, str], notes: list[str]) -> None:
-        self.sentences, self.notes = pd.Series(sentences, name="sentence"), notes
-
-    def __getitem__(self, name: str) -> str:
-        return self.sentences[name]
-
-    def __iter__(self) -> Any:
-        return iter(self.sentences.index)
-
-    def __len__(self) -> int:
-        return len(self.sentences)
+        super().__init__(sentences)
+        self.notes = notes
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(f"{name}: {text}", 100, subsequent_indent="    ") for name, text in self.items()]
         return "\n".join([*lines, "", *self.notes])
 
     def _repr_html_(self) -> str:
-        def prose(text: str) -> str:
-            return "".join(f"<code>{part}</code>" if i % 2 else part for i, part in enumerate(escape(text).split("`")))
-
-        items = "".join(f"<li><strong>{escape(name)}</strong>: {prose(text)}</li>" for name, text in self.items())
-        notes = "".join(f"<p>{prose(note)}</p>" for note in self.notes)
+        items = "".join(f"<li><strong>{escape(name)}</strong>: {marked_up(text)}</li>" for name, text in self.items())
+        notes = "".join(f"<p>{marked_up(note)}</p>" for note in self.notes)
         return f'<div style="max-width:56em"><ul>{items}</ul>{notes}</div>'
 
 

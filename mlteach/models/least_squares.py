@@ -24,7 +24,7 @@ def ols(y: Any, x: Any) -> Any:
 class LeastSquares(Fit):
     """A fit whose bands are t intervals. Subclasses supply `_line`."""
 
-    def _line(self, rows: Rows, of: str, observation: bool) -> tuple[Array, Array, Array | float]:
+    def _line(self, rows: Rows, observation: bool) -> tuple[Array, Array, Array | float]:
         """The estimate, its standard error and its degrees of freedom, at each row."""
         raise NotImplementedError
 
@@ -36,13 +36,13 @@ class LeastSquares(Fit):
             )
         return super().rows(new, of)
 
-    def _estimate(self, rows: Rows, of: str) -> Array:
-        return self._line(rows, of, False)[0]
+    def _estimate(self, rows: Rows) -> Array:
+        return self._line(rows, False)[0]
 
     def _limits(
-        self, rows: Rows, of: str, observation: bool, level: float, method: str, seed: int | None
+        self, rows: Rows, observation: bool, level: float, method: str, seed: int | None
     ) -> tuple[Array, Array]:
-        estimate, error, df = self._line(rows, of, observation)
+        estimate, error, df = self._line(rows, observation)
         reach = t_quantile(df, level) * error
         return estimate - reach, estimate + reach
 
@@ -50,7 +50,7 @@ class LeastSquares(Fit):
 class PooledFit(LeastSquares):
     """One regression on all rows, as if they were independent."""
 
-    kind = "pooled"
+    kind, described = "pooled", "a pooled fit from `mt.pooled`"
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)
@@ -71,13 +71,13 @@ class PooledFit(LeastSquares):
     def _error(self, x: Array) -> Array:
         return self.sigma * np.linalg.norm(x @ self._scale, axis=1) / np.sqrt(self.nobs)
 
-    def _line(self, rows: Rows, of: str, observation: bool) -> tuple[Array, Array, float]:
+    def _line(self, rows: Rows, observation: bool) -> tuple[Array, Array, float]:
         return (rows.x @ self.fixed.to_numpy(), np.hypot(self._error(rows.x), self.sigma * observation), self._df)
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         error = self._error(np.eye(len(self.terms)))
         table = pd.DataFrame({"term": self.terms, "estimate": self.fixed.array, "std_error": error, "df": self._df})
-        return tidy_table(table, [("Residual", "sd__Observation", self.sigma)], level)
+        return tidy_table(table, [], self.sigma, level)
 
     def coef(self) -> pd.DataFrame:
         """The same coefficients for every group."""
@@ -144,9 +144,9 @@ class SeparateFit(LeastSquares):
         variance = np.einsum("nq,nqr,nr->n", z, self._inverse[codes], z) + (shared**2).sum(1)
         return estimate, np.where(unknown, np.nan, self._sigmas[codes] * np.sqrt(variance.clip(0)))
 
-    def _line(self, rows: Rows, of: str, observation: bool) -> tuple[Array, Array, Array | float]:
+    def _line(self, rows: Rows, observation: bool) -> tuple[Array, Array, Array | float]:
         x = rows.x[:, self._shared]
-        if of == "group":
+        if rows.of == "group":
             codes = rows.codes[0]
             estimate, error = self._group_line(rows.z[0], x, codes)
             return estimate, np.hypot(error, self._sigmas[codes] * observation), self._df[codes]
@@ -165,11 +165,8 @@ class SeparateFit(LeastSquares):
     def _coefficients(self) -> tuple[list[str], Array, Array]:
         """The terms, and every group's estimates and standard errors, (groups, terms)."""
         grouping = self.grouping()
-        terms, size, q = (
-            grouping.terms + [self.terms[i] for i in self._shared],
-            len(grouping.levels),
-            len(self._scale),
-        )
+        terms = grouping.terms + [self.terms[i] for i in self._shared]
+        size, q = len(grouping.levels), len(grouping.terms)
         units = np.tile(np.eye(len(terms)), (size, 1))
         estimate, error = self._group_line(units[:, :q], units[:, q:], np.repeat(np.arange(size), len(terms)))
         return terms, estimate.reshape(size, -1), error.reshape(size, -1)
@@ -190,12 +187,21 @@ class SeparateFit(LeastSquares):
         table = pd.DataFrame({"estimate": estimate.ravel(), "std_error": error.ravel()})
         table["group"] = self.grouping().levels.to_flat_index().repeat(len(terms))
         table["term"], table["df"] = terms * len(estimate), self._df.repeat(len(terms))
-        return tidy_table(table, [("Residual", "sd__Observation", self.sigma)], level)
+        return tidy_table(table, [], self.sigma, level)
+
+    def _average_tidy(self, level: float) -> pd.DataFrame:
+        """The mean of the groups' own coefficients, with the usual error of a mean; then the shared ones."""
+        terms, estimate, error = self._coefficients()
+        table = pd.DataFrame(estimate, columns=terms).agg(["mean", "sem", "count"]).T.reset_index()
+        table, q = table.set_axis(["term", "estimate", "std_error", "df"], axis=1), len(self._scale)
+        table["df"] -= 1
+        table.loc[q:, "std_error"], table.loc[q:, "df"] = error[0, q:], self._df[0]
+        return tidy_table(table, [], self.sigma, level)
 
     def _tables(self) -> Mapping[str, pd.DataFrame]:
         table = self.coef().assign(sd__Observation=self._sigmas)
-        caption = "Each group's own fit" + " (the first 20: `coef()` has all)" * (len(table) > 20)
-        return {caption.replace("`", ""): table.head(20).reset_index(allow_duplicates=True)}
+        caption = "Each group's own fit" + " (the first 20: coef() has all)" * (len(table) > 20)
+        return {caption: table.head(20).reset_index(allow_duplicates=True)}
 
     def _notes(self) -> list[str]:
         notes, table = super()._notes(), self.coef()

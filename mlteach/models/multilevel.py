@@ -12,27 +12,32 @@ from mlteach.engine.effects import effects
 from mlteach.engine.likelihood import Solution
 from mlteach.engine.moments import condense
 from mlteach.engine.optimise import Objective, maximise
-from mlteach.engine.uncertainty import fixed_effects, propagate
-from mlteach.errors import MlteachError, listing
-from mlteach.inputs.design import Design
+from mlteach.engine.uncertainty import Target, fixed_effects, propagate
+from mlteach.errors import MlteachError, check_count, listing
+from mlteach.inputs.design import Design, Grouping
 from mlteach.models import bands
-from mlteach.models.base import Fit, Rows, check_count, t_quantile, tidy_table
+from mlteach.models.base import Rows, require, t_quantile, tidy_table
 from mlteach.models.draws import Draws
+from mlteach.models.equations import Equations
 from mlteach.models.identify import check_noise
+from mlteach.models.interpret import Interpretation, interpret
 from mlteach.models.parameters import Chosen
-from mlteach.models.population import Model, Seed
+from mlteach.models.partial import PartiallyPooled
+from mlteach.models.population import Seed
+
+DRAWS = 4000
 
 
-class MultilevelFit(Fit, Model):
+class MultilevelFit(PartiallyPooled):
     """A multilevel model at its best parameter values or, from `at`, at chosen ones."""
 
-    kind = "multilevel"
+    kind, described = "multilevel", "a multilevel fit from `mt.lmer`"
     methods = ("t", "known", "simulation")
 
     def __init__(self, design: Design, reml: bool) -> None:
         super().__init__(design)
         check_noise(self, self.problem, self.moments, bool(reml))
-        self.reml, self.chosen = bool(reml), False
+        self.reml = bool(reml)
         self._condensed = condense(self.problem, self.moments)
         self._settle(self._optimum(self.reml))
 
@@ -56,10 +61,10 @@ class MultilevelFit(Fit, Model):
             spreads = self.layout.values(theta, np.sqrt(self.solution.variance(self.reml)) * self.problem.y_scale)[:, 0]
         self._spreads = spreads
         self._variance = (spreads[-1:] / self.problem.y_scale) ** 2
-        self._fixed = fixed_effects(self.solution)[0][:, 0]
+        self._fixed = self.problem.raw_fixed(self.solution.fixed)[:, 0]
         self.loglik = float(-self.solution.deviance(self.reml, self._variance)[0] / 2)
         self.singular = bool(self.problem.singular(theta)[0])
-        for stale in ("_means", "_tests"):
+        for stale in ("_effects", "_tests"):
             self.__dict__.pop(stale, None)
 
     def at(self, sd: Chosen = None, cor: Chosen = None, sigma: float | None = None) -> "MultilevelFit":
@@ -106,50 +111,38 @@ class MultilevelFit(Fit, Model):
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each parameter. Tests and intervals use t with Satterthwaite's degrees of freedom."""
         spreads = [(*label, value) for label, value in zip(self.layout.labels, self._spreads, strict=True)]
-        return tidy_table(self._tests, spreads, level)
+        return tidy_table(self._tests, spreads[:-1], self.sigma, level)
 
     @cached_property
-    def _means(self) -> Draws:
-        return Draws.from_engine(self, *effects(self.solution), self.theta, self._spreads[-1:])
+    def _effects(self) -> list[Array]:
+        means = Draws.from_engine(self, *effects(self.solution), self.theta, self._spreads[-1:])
+        return [values[:, :, 0].T for values in means.groups]
 
-    def group_effects(self, group: str | None = None) -> pd.DataFrame:
-        """Each group's predicted deviation from the fixed effects: a row for each group."""
-        grouping = self.grouping(group)
-        return pd.DataFrame(self._means.groups[self._place(group)][:, :, 0].T, grouping.levels, grouping.terms)
-
-    def coef(self, group: str | None = None) -> pd.DataFrame:
-        """Each group's coefficients: the fixed effects plus its deviations, and those of the groups it lies in."""
-        return self._means.coef(group)
-
-    def _estimate(self, rows: Rows, of: str) -> Array:
-        return self._means.mean_line(rows)
-
-    def sample(self, n: int, seed: Seed) -> Draws:
+    def sample(self, n: int | None, seed: Seed) -> Draws:
         """Draw fixed and group effects jointly, taking the variance components as known."""
-        sigma = np.full(check_count("draws", n, min(1_000_000, 100_000_000 // self.problem.effect_count)), self.sigma)
+        most = min(1_000_000, 100_000_000 // self.problem.effect_count)
+        sigma = np.full(check_count("draws", DRAWS if n is None else n, most), self.sigma)
         drawn = effects(self.solution, np.random.default_rng(seed), sigma / self.problem.y_scale)
         return Draws.from_engine(self, *drawn, self.theta, sigma)
 
-    def draws(self, n: int = 4000, seed: Seed = None) -> pd.DataFrame:
-        """Plausible values of the fixed and group effects, drawn jointly: a row for each draw.
-
-        The SDs and correlations are held at their estimates. Group effects have names such as `Days[308]`.
-        """
-        return self.sample(n, seed).frame()
+    def known_band(self, target: Target, level: float) -> Array:
+        """(3, rows): a line and its limits, taking the variance components as known."""
+        mean, variance = (values[:, 0] for values in target(self.solution))
+        reach = t_quantile(np.inf, level) * np.sqrt(variance * self._variance)
+        return np.array([mean, mean - reach, mean + reach])
 
     def _limits(
-        self, rows: Rows, of: str, observation: bool, level: float, method: str, seed: int | None
+        self, rows: Rows, observation: bool, level: float, method: str, seed: int | None
     ) -> tuple[Array, Array]:
         if method == "simulation":
-            count = int(np.clip(20_000_000 // self.problem.effect_count, 200, 4000))
+            count = int(np.clip(20_000_000 // self.problem.effect_count, 200, DRAWS))
             return self.sample(count, seed).limits(rows, observation, level, seed)
         if method == "known" or self.chosen:
-            variance = bands.target(self.problem, rows, observation)(self.solution)[1]
-            reach = t_quantile(np.inf, level) * np.sqrt(variance * self._variance)
-        else:
-            theta = self.theta if self.reml else self._optimum(reml=True)
-            reach = bands.reach(Objective(self.problem, self.moments, reml=True), theta, rows, observation, level)
-        estimate = self._estimate(rows, of)
+            _, lower, upper = self.known_band(bands.target(self.problem, rows, observation), level)
+            return lower, upper
+        theta = self.theta if self.reml else self._optimum(reml=True)
+        reach = bands.reach(Objective(self.problem, self.moments, reml=True), theta, rows, observation, level)
+        estimate = self._estimate(rows)
         return estimate - reach[:, 0], estimate + reach[:, 0]
 
     def to_statsmodels(self) -> Any:
@@ -158,16 +151,12 @@ class MultilevelFit(Fit, Model):
 
         return mixedlm_results(self)
 
-    def equations(self, numbers: bool = False) -> Any:
+    def equations(self, numbers: bool = False) -> Equations:
         """The level-one, level-two and composite equations, as typeset maths: symbolic, or with the estimates."""
-        from mlteach.models.equations import equations
+        return Equations(self, bool(numbers))
 
-        return equations(self, numbers)
-
-    def interpret(self) -> Any:
+    def interpret(self) -> Interpretation:
         """A plain sentence for every fixed effect and variance component."""
-        from mlteach.models.interpret import interpret
-
         return interpret(self)
 
     def _heading(self) -> str:
@@ -190,6 +179,12 @@ class MultilevelFit(Fit, Model):
             f"This is a singular fit: {what}. The fit converged, and this is its best answer: the data show no more "
             "variation of that kind than noise alone would give. The true variation need not be zero.",
         ]
+
+
+def checked_grouping(fit: Any, group: str | None = None) -> Grouping:
+    """The named factor of an `lmer` fit, or else the one with the fewest groups, where each counts for most."""
+    require(fit, "This check", MultilevelFit, estimated=True)
+    return fit.design.groupings[-1] if group is None else fit.grouping(group)
 
 
 def lmer(formula: str, data: pd.DataFrame, reml: bool = True) -> MultilevelFit:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlteach.engine.batched import Array, flip, times
 from mlteach.engine.problem import Problem
-from mlteach.errors import MlteachError, listing, suggestion
+from mlteach.errors import MlteachError, check_known, listing
 from mlteach.inputs.design import Grouping
 
 Chosen: TypeAlias = float | Sequence[float] | Mapping[str, float] | pd.Series | None
@@ -105,7 +105,5 @@ def by_name(argument: str, chosen: Any, names: Sequence[str]) -> dict[str, float
         raise
     except (TypeError, ValueError):
         raise MlteachError(f"`{argument}` takes a number for each of {listing(names)}. Got {chosen!r}.") from None
-    for name in numbers:
-        if name not in names:
-            raise MlteachError(f"`{argument}` has no `{name}`. {suggestion(name, names)}")
+    check_known(numbers, names, f"`{argument}` has no")
     return numbers

@@ -8,10 +8,10 @@ import pandas as pd
 
 from mlteach.engine.batched import Array
 from mlteach.engine.moments import reduce, spread
-from mlteach.errors import MlteachError, listing
+from mlteach.errors import MlteachError, check_count, listing
 from mlteach.inputs.design import Design
 from mlteach.inputs.formula import parse
-from mlteach.models.base import Specified, check_count
+from mlteach.models.base import Specified
 from mlteach.models.identify import build
 from mlteach.models.parameters import Chosen, Parameters, by_name
 from mlteach.models.refits import Refits, batches
@@ -26,6 +26,7 @@ class Model(Specified):
     _fixed: Array
     _spreads: Array  # the SDs and correlations, then the residual SD
     reml = True
+    described = "a multilevel model, fitted by `mt.lmer` or stated by `mt.model`"
 
     def __init__(self, design: Design) -> None:
         super().__init__(design)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,22 @@ from mlteach.engine.density import Density
 from mlteach.engine.effects import effects
 from mlteach.engine.moments import condense
 from mlteach.engine.sampling import runs
-from mlteach.errors import MlteachError, listing
+from mlteach.errors import MlteachError, check_count, check_level, listing
 from mlteach.inputs.design import Design
 from mlteach.models import priors as prior_tools
-from mlteach.models.base import Fit, Rows, check_count, check_level
+from mlteach.models.base import Rows
 from mlteach.models.draws import Draws
 from mlteach.models.identify import check_noise
-from mlteach.models.population import Model, Seed
+from mlteach.models.partial import PartiallyPooled
+from mlteach.models.population import Seed
 
 MOST_VALUES = 250_000_000  # draws times group effects: a gigabyte
 
 
-class Posterior(Fit, Model):
+class Posterior(PartiallyPooled):
     """Draws from the posterior of a multilevel model. `fixed`, `sd`, `cor` and `sigma` are posterior means."""
 
-    kind = "posterior"
+    kind, described = "posterior", "a Bayesian fit from `mt.posterior`"
     methods = ("simulation",)
 
     def __init__(self, design: Design, priors: Mapping[str, str] | None, draws: int, seed: Seed) -> None:
@@ -110,24 +112,12 @@ class Posterior(Fit, Model):
             self, all_.fixed[:, some], [u[..., some] for u in all_.groups], all_.theta[:, some], all_.sigma[some]
         )
 
-    def draws(self, n: int | None = None, seed: Seed = None) -> pd.DataFrame:
-        """A row for each draw: the parameters, then group effects with names such as `Days[308]`, as for `lmer`."""
-        return self.sample(n, seed).frame()
-
-    def coef(self, group: str | None = None) -> pd.DataFrame:
-        """The posterior mean of each group's coefficients."""
-        return self._draws.coef(group)
-
-    def group_effects(self, group: str | None = None) -> pd.DataFrame:
-        """The posterior mean of each group's deviation from the fixed effects."""
-        grouping, means = self.grouping(group), self._draws.groups[self._place(group)].mean(2, dtype=float)
-        return pd.DataFrame(means.T, grouping.levels, grouping.terms)
-
-    def _estimate(self, rows: Rows, of: str) -> Array:
-        return self._draws.mean_line(rows)
+    @cached_property
+    def _effects(self) -> list[Array]:
+        return [values.mean(2, dtype=float).T for values in self._draws.groups]
 
     def _limits(
-        self, rows: Rows, of: str, observation: bool, level: float, method: str, seed: int | None
+        self, rows: Rows, observation: bool, level: float, method: str, seed: int | None
     ) -> tuple[Array, Array]:
         return self._draws.limits(rows, observation, level, seed)
 
@@ -138,23 +128,15 @@ class Posterior(Fit, Model):
 
     def prior_predictive(self, n: int = 1000, seed: Seed = None) -> pd.DataFrame:
         """Responses that the priors alone expect, with new groups each time: a column for each of `n` studies."""
-        rng = np.random.default_rng(seed)
-        return self._replicate(self._prior_sample(n, rng), rng)
-
-    def prior_draws(self, n: int = 4000, seed: Seed = None) -> pd.DataFrame:
-        """Draws from the priors alone, in the form of `draws()`."""
-        return self._prior_sample(n, np.random.default_rng(seed)).frame()
-
-    def _prior_sample(self, n: int, rng: np.random.Generator) -> Draws:
         if flat := [name for name, text in self.priors.items() if text.strip().lower() == "flat"]:
             warnings.warn(
                 f"Nothing can be drawn from a flat prior, so these draws hold {listing(flat)} at zero. To let them "
                 f"vary, give proper priors, such as `priors={{{flat[0]!r}: 'normal(0, 10)'}}`.",
-                stacklevel=3,
+                stacklevel=2,
             )
-        return prior_tools.sample(
-            self, self.beliefs, check_count("draws", n, 100_000_000 // self.problem.effect_count), rng
-        )
+        count = check_count("draws", n, 100_000_000 // self.problem.effect_count)
+        rng = np.random.default_rng(seed)
+        return self._replicate(prior_tools.sample(self, self.beliefs, count, rng), rng)
 
     def _replicate(self, draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
         check_count("predictive draws", len(draws.sigma), max(1, 50_000_000 // self.nobs))
@@ -171,7 +153,7 @@ class Posterior(Fit, Model):
         for grouping, draws in zip(self.design.groupings, self._draws.groups, strict=True):
             name, axes = f"u__{grouping.name}", [f"{grouping.name}__level", f"{grouping.name}__term"]
             values[name], dims[name] = draws.T.reshape(*shape, -1, len(draws)), axes
-            coords |= {axes[0]: [str(level) for level in grouping.levels], axes[1]: grouping.terms}
+            coords |= {axes[0]: grouping.labels(), axes[1]: grouping.terms}
         groups = {"posterior": values, "observed_data": {response: self.design.y}}
         if predictive:
             groups["posterior_predictive"] = {

@@ -15,8 +15,8 @@ from tqdm import tqdm
 from mlteach.engine.batched import Array, Codes, times
 from mlteach.engine.moments import Moments, reduce
 from mlteach.engine.problem import constant_within, group_values
-from mlteach.errors import MlteachError, listing, suggestion
-from mlteach.models.base import check_count, t_quantile
+from mlteach.errors import MlteachError, check_count, check_known, listing
+from mlteach.models.base import require, t_quantile
 from mlteach.models.population import Model, Seed
 from mlteach.models.refits import Refits, batches
 
@@ -32,8 +32,7 @@ class Plan:
     """A model's parameters, and its groups and rows in an order from which studies of other sizes can be cut."""
 
     def __init__(self, model: Model, group: str | None = None) -> None:
-        if not isinstance(model, Model):
-            raise MlteachError("Planning needs a multilevel model: a fit from `mt.lmer`, or one stated by `mt.model`.")
+        require(model, "Planning", Model)
         if not np.isfinite(model.sd).all():
             raise MlteachError("No study can be simulated with an infinite group SD. Choose a finite one.")
         self.model, self.grouping = model, model.grouping(group)
@@ -46,8 +45,7 @@ class Plan:
         self._groups = np.lexsort([self.sizes, *level_two.T])
 
     def place(self, term: str) -> int:
-        if term not in self.model.terms:
-            raise MlteachError(f"The model has no fixed effect `{term}`. {suggestion(term, self.model.terms)}")
+        check_known([term], self.model.terms, "The model has no fixed effect")
         return self.model.terms.index(term)
 
     def study(self, groups: int, size: int | None, spread: float = 1) -> Model:

@@ -9,7 +9,7 @@ import scipy  # which loads `stats` only when it is used
 
 from mlteach.engine.batched import Array, times
 from mlteach.engine.density import Beliefs, Prior, correlation_root
-from mlteach.errors import MlteachError, listing, suggestion
+from mlteach.errors import MlteachError, check_known, listing
 from mlteach.models.draws import Draws
 from mlteach.models.population import Model
 
@@ -20,20 +20,26 @@ _FORMS = {"b": [*_BELLS, "flat"], "sd": [*_BELLS, "exponential(rate)"], "cor": [
 
 def parse(text: str, kind: str, name: str) -> Prior | None:
     """Read one prior, for a fixed effect ("b"), an SD or a correlation. Flat is None, and LKJ's eta is its scale."""
-    for form in _FORMS[kind]:
-        pattern = re.sub(r"(\w+)([,)])", r"(?P<\1>[-+]?(?:\\d+\\.?\\d*|\\.\\d+)(?:e[-+]?\\d+)?)\2", form)
-        pattern = pattern.replace("(", r"\(", 1).removesuffix(")") + r"\)" * ("(" in form)
-        if found := re.fullmatch(pattern.replace(", ", ","), re.sub(r" *([(),]) *", r"\1", str(text).strip().lower())):
-            numbers = {key: float(value) for key, value in found.groupdict().items()}
-            for key, value in numbers.items():
-                if not (-1e100 if key == "location" else 1e-100) < value < 1e100:
-                    raise MlteachError(f"In the prior `{text}` for `{name}`, the {key} must be finite and positive.")
-            df = numbers.get("df", 1 if form.startswith("cauchy") else np.inf)
-            scale = numbers.get("scale") or numbers.get("eta") or 1 / numbers.get("rate", 1)
-            return Prior(df, numbers.get("location", 0), scale, "rate" in numbers) if numbers else None
-    raise MlteachError(
-        f"Cannot use `{text}` as the prior for `{name}`. Write one of {listing(_FORMS[kind])}, in numbers."
-    )
+    family, *values = _words(str(text).lower())
+    try:
+        (keys,) = (keys for known, *keys in map(_words, _FORMS[kind]) if known == family)
+        numbers = dict(zip(keys, map(float, values), strict=True))
+    except ValueError:
+        forms = listing(_FORMS[kind])
+        raise MlteachError(
+            f"Cannot use `{text}` as the prior for `{name}`. Write one of {forms}, in numbers."
+        ) from None
+    for key, value in numbers.items():
+        if not (-1e100 if key == "location" else 1e-100) < value < 1e100:
+            raise MlteachError(f"In the prior `{text}` for `{name}`, the {key} must be finite and positive.")
+    df = numbers.get("df", 1 if family == "cauchy" else np.inf)
+    scale = numbers.get("scale") or numbers.get("eta") or 1 / numbers.get("rate", 1)
+    return Prior(df, numbers.get("location", 0), scale, "rate" in numbers) if numbers else None
+
+
+def _words(call: str) -> list[str]:
+    """`normal(0, 1)` as its three parts."""
+    return [word.strip() for word in re.split("[(,]", call.strip().removesuffix(")"))]
 
 
 def choose(model: Model, chosen: Mapping[str, str] | None) -> tuple[pd.Series, Beliefs]:
@@ -54,9 +60,7 @@ def choose(model: Model, chosen: Mapping[str, str] | None) -> tuple[pd.Series, B
     slots += [("sd", half_t, [name, term, "sd"]) for name, (_, term) in spreads if term.startswith("sd")]
     slots += [("cor", "lkj(1)", ["cor"])] * any(name.startswith("cor") for name in layout.names)
     slots += [("sd", half_t, ["sigma", "sd__Observation"])]
-    known = list(dict.fromkeys(key for *_, keys in slots for key in keys))
-    for key in set(chosen.keys()) - set(known):
-        raise MlteachError(f"This model has no `{key}` to put a prior on. {suggestion(key, known)}")
+    check_known(chosen.keys(), (key for *_, keys in slots for key in keys), "The priors of this model include no")
     texts = {keys[0]: next((chosen[key] for key in keys if key in chosen), default) for _, default, keys in slots}
     priors = [parse(texts[keys[0]], kind, keys[0]) for kind, _, keys in slots]
 

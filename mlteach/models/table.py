@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from mlteach.errors import MlteachError, suggestion
+from mlteach.errors import MlteachError, check_known
 from mlteach.models.base import Fit
-from mlteach.models.compare import by_name, cautions, stack
-from mlteach.models.display import escape
+from mlteach.models.compare import cautions, named_fits, stack
+from mlteach.models.display import escape, to_precision
 from mlteach.models.multilevel import MultilevelFit
 
 _LATEX = {
@@ -84,12 +84,9 @@ class Table:
 
 
 def _numbers(form: str, size: float, *values: float) -> str:
-    """The values to two decimals, or to as many as show two digits of `size`. Blank if any is missing."""
-    if np.isnan(values).any():
-        return ""
-    decimals = max(2, 1 - int(np.floor(np.log10(size)))) if size > 0 else 2
-    written = (f"{value:z.{decimals}f}" if decimals < 8 else f"{value:.2e}" for value in values)
-    return form.format(*written).replace("-", "−")
+    """The values set in `form`, with true minus signs. Blank if any is missing."""
+    written = (to_precision(value, size) for value in values)
+    return "" if np.isnan(values).any() else form.format(*written).replace("-", "−")
 
 
 def _describe(fits: Mapping[str, Fit], name: Callable[[str], str]) -> tuple[list[list[str]], list[str]]:
@@ -130,14 +127,13 @@ def table(*fits: Any, labels: Mapping[str, str] | None = None, **named: Fit) -> 
     Name the fits as for `compare`. `labels` renames terms and groups; groups of one name share rows.
     The result shows itself in a notebook, and `to_html()`, `to_markdown()` and `to_latex()` give its text.
     """
-    chosen, labels = by_name(fits, named), dict(labels or {})
+    chosen, labels = named_fits(fits, named), dict(labels or {})
     tidy = stack(chosen)
     fixed, spreads = tidy[tidy.effect == "fixed"], tidy[tidy.effect != "fixed"]
     groupings = [grouping for fit in chosen.values() for grouping in fit.design.groupings]
     terms = list(dict.fromkeys(term for grouping in groupings for term in grouping.terms))
     known = [*fixed.label, *terms, *(grouping.name for grouping in groupings)]
-    for key in labels.keys() - known:
-        raise MlteachError(f"`labels` names `{key}`, which is no term or group of these fits. {suggestion(key, known)}")
+    check_known(labels, known, "`labels` renames terms and groups, and these fits have no")
 
     def name(term: str) -> str:
         return str(labels.get(term, term))

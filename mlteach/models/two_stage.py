@@ -74,9 +74,9 @@ class TwoStageFit(LeastSquares):
     def rows(self, new: pd.DataFrame | Mapping[str, Any] | None, of: str) -> Rows:
         return self.stage_one.rows(new, of) if of == "group" else super().rows(new, of)
 
-    def _line(self, rows: Rows, of: str, observation: bool) -> tuple[Array, Array, Array | float]:
-        if of == "group":
-            return self.stage_one._line(rows, of, observation)
+    def _line(self, rows: Rows, observation: bool) -> tuple[Array, Array, Array | float]:
+        if rows.of == "group":
+            return self.stage_one._line(rows, observation)
         # A group's coefficients are correlated, and so therefore are the stage-two regressions.
         cor = np.nan_to_num(self._cor[np.ix_(self._home, self._home)])
         cor[np.equal.outer(self._home, self._home)] = 1
@@ -91,7 +91,7 @@ class TwoStageFit(LeastSquares):
         spreads = [(name, f"sd__{term}", sd) for term, sd in self.sd.items()]
         pairs = zip(*np.triu_indices(len(terms), 1), strict=True)
         spreads += [(name, f"cor__{terms[i]}.{terms[j]}", self._cor[i, j]) for i, j in pairs]
-        return tidy_table(table, [*spreads, ("Residual", "sd__Observation", self.sigma)], level)
+        return tidy_table(table, spreads, self.sigma, level)
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
@@ -116,7 +116,7 @@ class LastValueFit(PooledFit):
         terms = levels.terms([design.fixed])
         upper = [levels.write(term) for term in terms if set(term) <= levels.level_two(grouping)]
         self._whole, self._order = whole, order
-        self.left_out = [name for name, column in levels.fixed.items() if levels.split(column, grouping)[0]]
+        self._left_out = [name for name, column in levels.fixed.items() if levels.split(column, grouping)[0]]
         response = levels.typed(design.formula.response[0])
         text = f"{response} ~ {join(upper or ['1'])} + {levels.bar('1', grouping)}"
         # The terms are computed on all rows, so that `center(w)` means what it does in the other fits.
@@ -131,8 +131,8 @@ class LastValueFit(PooledFit):
     def _notes(self) -> list[str]:
         order = f"`{self._order}`" if self._order else "the data's rows (`order=` names a column to go by)"
         notes = [f"Uses {self.nobs:,} of {self._whole.nobs:,} rows: each group's last, in the order of {order}."]
-        if self.left_out:
-            notes.append(f"Left out because they vary within groups: {listing(self.left_out, 40)}.")
+        if self._left_out:
+            notes.append(f"Left out because they vary within groups: {listing(self._left_out, 40)}.")
         return [*dict.fromkeys([*self._whole._notes(), *Specified._notes(self)]), *notes]
 
 

@@ -6,20 +6,32 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mlteach.engine.batched import Array, Codes
-from mlteach.errors import MlteachError
+from mlteach.models.base import require
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.plot import style
 from mlteach.plot.grid import choose_groups, group_names, padded, sample_note
 
 MOST_ARROWS = 50
-RADIUS = np.sqrt(-2 * np.log(0.05))  # this many SDs enclose 95% of a normal distribution in two dimensions
 _ANGLES = np.linspace(0, 2 * np.pi, 81)
 
 
-def check_multilevel(fit: Any) -> None:
-    if not isinstance(fit, MultilevelFit):
-        raise MlteachError("This figure needs a multilevel fit, such as `mt.lmer('y ~ x + (x | group)', data)`.")
-    fit.only_grouping("The figure of shrinkage")
+def split(covariance: Array) -> tuple[Array, Array]:
+    """SDs and correlations. An effect that does not vary is taken as uncorrelated."""
+    sds = np.sqrt(covariance.diagonal().clip(0))
+    scale = np.where(sds > 0, sds, np.inf)
+    correlations = (covariance / np.outer(scale, scale)).clip(-1, 1)
+    np.fill_diagonal(correlations, 1)
+    return sds, correlations
+
+
+def pair_root(sd0: float, sd1: float, cor: float) -> Array:
+    """The matrix that gives two independent standard normals these SDs and this correlation."""
+    return np.array([[sd0, 0], [sd1 * cor, sd1 * np.sqrt(1 - cor**2)]])
+
+
+def contour(root: Array, share: float) -> Array:
+    """(2, points): the ellipse that holds `share` of the normal distribution with this root."""
+    return np.sqrt(-2 * np.log(1 - share)) * root @ [np.cos(_ANGLES), np.sin(_ANGLES)]
 
 
 def origin(fit: MultilevelFit) -> Array:
@@ -109,14 +121,12 @@ class Plane:
 
     def move(self, fit: MultilevelFit) -> None:
         own, shrunk, centre = self._points(fit)
-        covariance = (self._shift @ fit.group_cov().to_numpy() @ self._shift.T)[:2, :2]
+        sds, correlations = split(self._shift @ fit.group_cov().to_numpy() @ self._shift.T)
         if self._ranks is None:
-            sds = np.sqrt(covariance.diagonal().clip(0))
-            lag = np.arccos(np.clip(covariance[0, 1] / (sds.prod() or 1), -1, 1))
-            ring = centre[:2, None] + RADIUS * sds[:, None] * np.cos([_ANGLES, _ANGLES - lag])
+            ring = centre[:2, None] + contour(pair_root(sds[0], sds[1], correlations[0, 1]), 0.95)
         else:
             own, shrunk = (np.column_stack([self._ranks, values]) for values in (own, shrunk))
-            reach = 1.96 * np.sqrt(covariance[0, 0]) * np.array([-1, -1, 1, 1, -1])
+            reach = 1.96 * sds[0] * np.array([-1, -1, 1, 1, -1])
             ring = np.array([np.array([0, 1, 1, 0, 0]) * (len(own) + 1), centre + reach])
             centre = np.append((len(own) + 1) / 2, centre)
         self.ellipse.set_data(ring)
@@ -144,7 +154,7 @@ def plane(fit: MultilevelFit, groups: Any = None, label: Any = None, ax: Axes | 
     The ellipse holds 95% of the population of groups. `groups` lists those to draw (otherwise at most 50)
     and `label` those to name. A group with too few rows for a line of its own has a point but no arrow.
     """
-    check_multilevel(fit)
+    require(fit, "`mt.plot.plane`", MultilevelFit)
     named = np.array([], int) if label is None else choose_groups(fit, label)
     codes = np.union1d(choose_groups(fit, groups, MOST_ARROWS), named)
     ax = style.axes(ax, (7, 5))
@@ -155,8 +165,7 @@ def plane(fit: MultilevelFit, groups: Any = None, label: Any = None, ax: Axes | 
         ax.annotate(name, point, xytext=(6, -3), textcoords="offset points", va="top")
     handles = [drawn.tails, drawn.heads, drawn.centre, drawn.ellipse]
     legend = ["separate", "multilevel", "average", "95% of groups"]
-    top = 1.06 if ax.get_title() else 1
-    ax.legend(handles, legend, ncols=4, frameon=False, loc="lower center", bbox_to_anchor=(0.5, top))
+    style.top_legend(ax, handles, legend, 1.06 if ax.get_title() else 1)
     alt = (
         f"{ax.get_ylabel()} against {ax.get_xlabel()} for {sample_note(fit, len(codes))}. Arrows lead from "
         "each separate estimate to the multilevel one, towards the region that holds most groups."

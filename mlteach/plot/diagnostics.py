@@ -1,5 +1,6 @@
 """Figures that check a multilevel fit: residuals, normal quantiles, group effects and influence."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from scipy import special
 
 from mlteach.engine.batched import Array
 from mlteach.engine.problem import group_values
-from mlteach.errors import MlteachError, listing, suggestion
+from mlteach.errors import MlteachError, check_known, listing, suggestion
 from mlteach.inputs.design import Grouping
-from mlteach.models import checking
-from mlteach.models.multilevel import MultilevelFit
+from mlteach.models.influence import influence as left_out
+from mlteach.models.intervals import group_intervals
+from mlteach.models.multilevel import MultilevelFit, checked_grouping
 from mlteach.plot import style
 
 MOST_NAMED = 30  # groups or categories along an axis
@@ -21,17 +23,13 @@ MOST_NAMED = 30  # groups or categories along an axis
 
 def _terms(fit: MultilevelFit, group: str | None) -> list[tuple[Grouping, str]]:
     """Every kind of group effect, from the innermost factor outwards, or those of one factor."""
-    named = checking.checked_grouping(fit, group)
+    named = checked_grouping(fit, group)
     return [(grouping, term) for grouping in ([named] if group else fit.design.groupings) for term in grouping.terms]
 
 
 def _panels(count: int, height: float = 3.2) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 else min(count, 3)
-    rows = -(-count // columns)
-    fig, axes = style.figure(rows, columns, ((6, 8, 9.5)[columns - 1], height * rows), squeeze=False)
-    for spare in axes.flat[count:]:
-        spare.remove()
-    return fig, list(axes.flat[:count])
+    return style.panels(count, columns, ((6, 8, 9.5)[columns - 1], height * ceil(count / columns)))
 
 
 def _title(grouping: Grouping, term: str) -> str:
@@ -121,7 +119,7 @@ def quantiles(fit: MultilevelFit, group: str | None = None) -> Figure:
     terms, panels = _terms(fit, group), {}
     panels["Level one"] = fit.residuals.to_numpy()
     for grouping, term in terms:
-        table, prior = checking.group_intervals(fit, grouping.name), fit.group_cov(grouping.name).loc[term, term]
+        table, prior = group_intervals(fit, grouping.name), fit.group_cov(grouping.name).loc[term, term]
         effects, errors = table.loc[table["term"] == term, ["estimate", "std_error"]].to_numpy().T
         informed = prior - errors**2 > 1e-8 * prior
         panels[_title(grouping, term)] = effects[informed] / np.sqrt(prior - errors[informed] ** 2)
@@ -147,8 +145,9 @@ def caterpillar(fit: MultilevelFit, group: str | None = None, level: float = 0.9
     terms = _terms(fit, group)
     fig, axes = _panels(len(terms), height=4.2)
     for ax, (grouping, term) in zip(axes, terms, strict=True):
-        table = checking.group_intervals(fit, grouping.name, level)
-        table = table[table["term"] == term].sort_values("estimate", kind="stable")
+        table = group_intervals(fit, grouping.name, level)
+        table = table[table["term"] == term]
+        table = table.iloc[order := np.argsort(table["estimate"].to_numpy(), kind="stable")]
         ranks, few = np.arange(1, len(table) + 1), len(table) <= MOST_NAMED
         clear = (table["conf_low"] > 0) | (table["conf_high"] < 0)
         colours = np.where(clear, style.MULTILEVEL, style.FAINT).tolist()
@@ -158,18 +157,17 @@ def caterpillar(fit: MultilevelFit, group: str | None = None, level: float = 0.9
         title = f"{_title(grouping, term)}\n{clear.sum():,} of {len(table):,} intervals miss zero"
         ax.set(xlabel=_axis("Group effect", fit, term), ylabel="" if few else "Rank", title=title)
         if few:
-            ax.set_yticks(ranks, map(style.plain, checking.names(table.index)), fontsize="small")
+            ax.set_yticks(ranks, map(style.plain, grouping.labels(order)), fontsize="small")
     kinds = ", ".join(_title(*pair) for pair in terms)
     return style.finish(fig, f"Group effects ({kinds}) from lowest to highest, each with a {100 * level:g}% interval.")
 
 
 def influence(fit: MultilevelFit, term: str | None = None, group: str | None = None, ax: Axes | None = None) -> Axes:
     """Each group's Cook's distance or, for one `term` of `fit.parameters`, its estimate without each group."""
-    grouping = checking.checked_grouping(fit, group)
-    if term is not None and term not in fit.parameters.index:
-        raise MlteachError(f"The model has no parameter `{term}`. {suggestion(term, fit.parameters.index)}")
-    values = checking.influence(fit, group)[term or "cooks_distance"].to_numpy()
-    base, places, names = fit.parameters[term] if term else 0, np.arange(len(values)), checking.names(grouping.levels)
+    grouping = checked_grouping(fit, group)
+    check_known([] if term is None else [term], fit.parameters.index, "The model has no parameter")
+    values = left_out(fit, group)[term or "cooks_distance"].to_numpy()
+    base, places, names = fit.parameters[term] if term else 0, np.arange(len(values)), grouping.labels()
     ax = style.axes(ax, (8, 3.4))
     ax.axhline(base, color=style.DATA, linewidth=1, gid="all")
     ax.vlines(places, base, values, color=style.MULTILEVEL, linewidth=1)

@@ -1,6 +1,6 @@
 """What a figure of fitted lines shows: which predictor, which groups, and the rows at which to predict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,42 +10,48 @@ from matplotlib.ticker import MaxNLocator
 
 from mlteach.engine.batched import Array, Codes
 from mlteach.engine.problem import group_values
-from mlteach.errors import MlteachError, suggestion
+from mlteach.errors import MlteachError, check_known
 from mlteach.models.base import Fit
+from mlteach.models.compare import named_fits
 from mlteach.plot import style
 
 POINTS = 25  # along each line
+MOST_TERMS = 40
 
 
-def check_fits(fits: tuple[Any, ...]) -> None:
-    """Refuse anything but fits of one response."""
-    if not fits or not all(isinstance(fit, Fit) for fit in fits):
-        raise MlteachError("Pass one or more fits, such as `mt.lmer(formula, data)`, and name other arguments.")
-    if len({fit.design.response for fit in fits}) > 1:
+def named(fits: Sequence[Any]) -> dict[str, Fit]:
+    """Fits of one response, by name. They come as they do for `mt.compare`."""
+    chosen = named_fits(fits, {})
+    if len({fit.design.response for fit in chosen.values()}) > 1:
         raise MlteachError("These fits have different responses, so they cannot share an axis. Plot each alone.")
+    return chosen
 
 
 def group_names(fit: Fit, codes: Codes) -> list[str]:
     """Groups' labels, ready to be drawn."""
-    levels = fit.grouping().levels[codes]
-    return [style.plain(":".join(map(str, name)) if isinstance(name, tuple) else name) for name in levels]
+    return list(map(style.plain, fit.grouping().labels(codes)))
 
 
 def choose_groups(fit: Fit, groups: Any = None, most: int = 18) -> Codes:
     """The groups asked for; or all; or `most` of them, spread evenly from the lowest mean to the highest."""
     grouping = fit.only_grouping("A figure of each group")
     if groups is not None:
-        asked = list(groups) if pd.api.types.is_list_like(groups) else [groups]
-        if not 1 <= len(asked) <= 60:
-            raise MlteachError(f"`groups` takes from 1 to 60 values of `{grouping.name}`. Got {len(asked):,}.")
-        labels = pd.DataFrame(asked)
-        if labels.shape[1] != len(grouping.columns):
-            raise MlteachError(f"`groups` takes labels of `{grouping.name}`, such as {grouping.levels[0]}.")
-        return grouping.locate(dict(zip(grouping.columns, (labels[c] for c in labels), strict=True)))
+        if len(codes := grouping.find(groups)) > 60:
+            raise MlteachError(f"`groups` takes from 1 to 60 values of `{grouping.name}`. Got {len(codes):,}.")
+        return codes
     if len(grouping.levels) <= most:
         return np.arange(len(grouping.levels))
     means = np.bincount(grouping.codes, fit.design.y) / np.bincount(grouping.codes)
     return np.argsort(means, kind="stable")[np.linspace(0, len(means) - 1, most).round().astype(int)]
+
+
+def choose_terms(terms: Any, known: Iterable[str], default: Iterable[str]) -> list[str]:
+    """The terms asked for, by one name or a list, or else the default ones."""
+    chosen = list(dict.fromkeys(default if terms is None else pd.Series(terms)))
+    check_known(chosen, known, "No fit has the term")
+    if not 1 <= len(chosen) <= MOST_TERMS:
+        raise MlteachError(f"The figure has room for 1 to {MOST_TERMS} terms, not {len(chosen)}. List some in `terms`.")
+    return chosen
 
 
 def sample_note(fit: Fit, shown: int) -> str:
@@ -77,8 +83,7 @@ def hold(held: dict[str, Any], at: Mapping[str, Any] | None) -> dict[str, Any]:
     """Typical values, replaced by those that the user chose."""
     if at is not None and (not isinstance(at, Mapping) or any(map(np.ndim, at.values()))):
         raise MlteachError("`at` gives one value for each predictor that it names, as in `at={'age': 10}`.")
-    for name in (at or {}).keys() - held.keys():
-        raise MlteachError(f"`at` names `{name}`, which is not a predictor. {suggestion(name, held)}")
+    check_known(at or {}, held, "`at` sets predictors, and the model has no predictor")
     return held | dict(at or {})
 
 
@@ -94,9 +99,7 @@ class Grid:
     def __init__(self, fit: Fit, x: str | None = None, within: bool = False, besides: str | None = None) -> None:
         """The automatic choice passes over `besides` and, if `within`, over predictors constant within groups."""
         design, self.fit = fit.design, fit
-        if x is not None and x not in design.predictors:
-            hint = suggestion(x, design.predictors) if design.predictors else "It has none."
-            raise MlteachError(f"`{x}` is not a predictor in `{fit.formula}`. {hint}")
+        check_known([] if x is None else [x], design.predictors, f"`{fit.formula}` has no predictor")
         self.name = x if x is not None else self._choose(within, besides)
         self.categories = None
         if self.name is None:

@@ -9,69 +9,23 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, TransformedBbox
 
 from mlteach.engine.batched import Array, Codes
-from mlteach.errors import MlteachError, listing
-from mlteach.models.base import Fit, check_count
+from mlteach.errors import check_count, check_known
+from mlteach.models.base import Fit, require
 from mlteach.plot import style
-from mlteach.plot.grid import Grid, check_fits, choose_groups, group_names, hold, padded, sample_note, typical
+from mlteach.plot.grid import Grid, choose_groups, group_names, hold, named, padded, sample_note, typical
+from mlteach.plot.strokes import Ribbon
 
 LIMITS = ["estimate", "lower", "upper"]
 BAND_OPTIONS = ("of", "observation", "level", "method", "seed")
 
 
-class Ribbon:
-    """A line and its band, which can be moved. Their gids are `name` and `name band`.
-
-    Given a row of panels with the same scales, it holds the lines of them all, with NaN after each.
-    One long artist is drawn several times faster than many short ones.
-    """
-
-    def __init__(
-        self, ax: Axes | Sequence[Axes], x: Array, name: str, look: Mapping[str, Any], animated: bool = False
-    ) -> None:
-        self.x, self.axs = x, [ax] if isinstance(ax, Axes) else ax
-        last = self.axs[-1]  # drawn last, so no panel's background hides the lines
-        (self.line,) = last.plot(x, np.nan * x, **{"linewidth": 1.8, **look}, gid=name)
-        self.band = PathPatch(Path(np.empty((0, 2))), fc=(look["color"], 0.2), lw=0, gid=f"{name} band")
-        last.add_artist(self.band)
-        whole_row = TransformedBbox(Bbox([[-2 * (len(self.axs) - 1), 0], [1, 1]]), last.transAxes)
-        for artist in (self.line, self.band):
-            artist.set(animated=animated, clip_box=whole_row, in_layout=False)
-
-    def move(self, estimate: Array, lower: Array | None = None, upper: Array | None = None) -> "Ribbon":
-        """Each argument has a value for each of `x`, panel after panel."""
-        last, count = self.axs[-1], len(self.axs)
-        x = self.x[None]
-        if count > 1:
-            per_pixel = last.viewLim.width / last.bbox.width
-            x = x + [[(ax.bbox.x0 - last.bbox.x0) * per_pixel] for ax in self.axs]
-        self.line.set_data((self.x, estimate) if count == 1 else strokes(x, np.reshape(estimate, x.shape)))
-        if lower is not None and upper is not None:
-            there_and_back = [(x, x), (np.reshape(lower, x.shape), np.reshape(upper, x.shape))]
-            outline = np.dstack([np.hstack([there, back[:, ::-1]]) for there, back in there_and_back])
-            self.band.set_path(Path.make_compound_path_from_polys(outline))
-        return self
-
-    def outline(self) -> None:
-        """Edge the band in the line's style, so that it can be told from another that it overlaps."""
-        self.band.set(edgecolor=self.line.get_color(), linestyle=self.line.get_linestyle(), linewidth=0.8)
-
-
-def strokes(x: Array, y: Array) -> tuple[Array, Array]:
-    """The points of one line that draws each row of `y` against `x`. That is far quicker than a line for each."""
-    x, y = (np.column_stack([part, np.full(len(part), np.nan)]).ravel() for part in np.broadcast_arrays(x, y))
-    return x, y
-
-
-def trace(ax: Axes, grid: Grid, styles: Sequence[tuple[str, Mapping[str, Any]]], lines: Sequence[Array]) -> list[Any]:
+def trace(ax: Axes, grid: Grid, styles: Mapping[str, Any], lines: Sequence[Array]) -> list[Any]:
     """Draw lines with their bands or, over categories, points with their intervals. Returns the legend's handles."""
     handles = []
-    for place, ((name, look), line) in enumerate(zip(styles, lines, strict=True)):
+    for place, ((name, look), line) in enumerate(zip(styles.items(), lines, strict=True)):
         if grid.categories is None:
             ribbon = Ribbon(ax, grid.x, name, look).move(*line)
             if len(lines) > 1:
@@ -85,17 +39,18 @@ def trace(ax: Axes, grid: Grid, styles: Sequence[tuple[str, Mapping[str, Any]]],
     return handles
 
 
-def looks(fits: Sequence[Fit], names: Sequence[str] | None = None) -> list[tuple[str, dict[str, Any]]]:
-    """Each fit's name in the legend, and its line style: that of its kind, unless an earlier fit has taken it."""
-    kinds = [fit.kind for fit in fits]
-    if names is None:
-        names = [kind if kinds.count(kind) == 1 else f"{kind} {i + 1}" for i, kind in enumerate(kinds)]
-    if isinstance(names, str) or len(names) != len(fits):
-        raise MlteachError(f"`names` is a list with one name for each of the {len(fits)} fits.")
+def looks(fits: Mapping[str, Fit]) -> dict[str, dict[str, Any]]:
+    """By its name in the legend, each fit's line style: that of its kind, unless an earlier fit has taken it."""
     unused = dict(style.LINES)
     spare = cycle([(style.ACCENT, "-."), (style.TRUTH, (0, (6, 2))), ("#E69F00", (0, (3, 1, 1, 1, 1, 1)))])
-    chosen = [unused.pop(kind, {}) or dict(zip(["color", "linestyle"], next(spare), strict=True)) for kind in kinds]
-    return list(zip(map(style.plain, names), chosen, strict=True))
+    return {
+        style.plain(name): unused.pop(fit.kind, {}) or dict(zip(["color", "linestyle"], next(spare), strict=True))
+        for name, fit in fits.items()
+    }
+
+
+def look_of(fit: Fit) -> dict[str, Any]:
+    return looks({"": fit})[""]
 
 
 def panel_axes(fig: Figure | SubFigure, grid: Grid, codes: Codes, columns: int) -> list[Axes]:
@@ -125,12 +80,11 @@ def panel_axes(fig: Figure | SubFigure, grid: Grid, codes: Codes, columns: int) 
 
 
 def panels(
-    *fits: Fit,
+    *fits: Any,
     groups: Any = None,
     x: str | None = None,
     bands: bool = True,
     columns: int | None = None,
-    names: Sequence[str] | None = None,
     **options: Any,
 ) -> Figure:
     """A panel for each group, with its data and each fit's line and band.
@@ -139,49 +93,47 @@ def panels(
     highest. Predictors other than `x` are held at each group's own mean or commonest value. Further
     options, such as `level` and `observation`, go to `band`.
     """
-    check_fits(fits)
-    first = next((fit for fit in fits if fit.design.groupings), fits[0])
-    codes, grid, styles = choose_groups(first, groups), Grid(first, x, within=True), looks(fits, names)
-    rows = [grid.group_rows(fit, first.grouping().levels[codes]) for fit in fits]
-    lines = [heights(fit, new, bands, {"of": "group", **options}) for fit, new in zip(fits, rows, strict=True)]
+    chosen = named(fits)
+    first = max(chosen.values(), key=lambda fit: bool(fit.design.groupings))
+    codes, grid, styles = choose_groups(first, groups), Grid(first, x, within=True), looks(chosen)
+    labels, options = first.grouping().levels[codes], {"of": "group", **options}
+    lines = [heights(fit, grid.group_rows(fit, labels), bands, options) for fit in chosen.values()]
     columns = ceil(len(codes) / ceil(len(codes) / 6)) if columns is None else check_count("columns", columns, 60)
     height = 3.6 if len(codes) <= columns else 0.9 + 1.45 * ceil(len(codes) / columns)
     fig = style.figure(size=(min(9, 2 + 3 * columns), height))[0]
     fig.clear()
     axs = panel_axes(fig, grid, codes, columns)
     # Make room for the lines and bands, but not for the huge band of a group with three rows.
-    near = np.hstack([line.ravel() for line in lines]).clip(*padded(fits[0].design.y, 0.35))
+    near = np.hstack([line.ravel() for line in lines]).clip(*padded(first.design.y, 0.35))
     ylim = padded(np.append(near, axs[0].get_ylim()), 0)
     for ax in axs:
         ax.set_ylim(ylim)
     handles = []
-    for (name, look), values in zip(styles, lines, strict=True):
+    for (name, look), values in zip(styles.items(), lines, strict=True):
         for ax, part in zip(axs, np.split(values, len(axs), axis=1), strict=True):
             ribbon = Ribbon(ax, grid.x, name, look).move(*part)
         handles.append(ribbon.line)
-    note, legend = sample_note(first, len(codes)), [name for name, _ in styles]
-    fig.legend(handles, legend, loc="outside upper right", ncols=len(fits), frameon=False)
+    note = sample_note(first, len(codes))
+    style.top_legend(fig, handles, styles)
     if groups is None and len(codes) < len(first.grouping().levels):
         fig.text(0.01, 0.985, f"{note}, from the lowest mean to the highest", va="top")
     alt = f"{grid.response} against {grid.label}, in panels for {note}."
-    return style.finish(fig, f"{alt} Lines{' and bands' * bands}: {', '.join(legend)}.")
+    return style.finish(fig, f"{alt} Lines{' and bands' * bands}: {', '.join(styles)}.")
 
 
 def heights(fit: Fit, new: pd.DataFrame, bands: bool, options: dict[str, Any]) -> Array:
     """(1 or 3, rows): the line, then the limits of its band."""
-    for name in options.keys() - BAND_OPTIONS:
-        raise MlteachError(f"This figure has no option `{name}`. Those for its bands are {listing(BAND_OPTIONS)}.")
+    check_known(options, BAND_OPTIONS, "This figure and its bands have no option")
     if bands:
         return fit.band(new, **options)[LIMITS].to_numpy().T
     return fit.predict(new, of=options["of"]).to_numpy()[None]
 
 
 def average(
-    *fits: Fit,
+    *fits: Any,
     x: str | None = None,
     at: Mapping[str, Any] | None = None,
     bands: bool = True,
-    names: Sequence[str] | None = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Axes:
@@ -190,24 +142,21 @@ def average(
     Predictors other than `x` are held at their mean or commonest value, or at those in `at`. Further
     options, such as `level`, `observation` and `of="new_group"`, go to `band`.
     """
-    check_fits(fits)
-    grid, styles = Grid(fits[0], x), looks(fits, names)
-    held: dict[str, Any] = {}
-    for fit in reversed(fits):
-        held |= typical(fit)
-    held = hold(held, at)
-    lines = [heights(fit, grid.rows(held), bands, {"of": "average", **options}) for fit in fits]
-    ax, legend = style.axes(ax), [name for name, _ in styles]
+    chosen = named(fits)
+    grid, styles = Grid(next(iter(chosen.values())), x), looks(chosen)
+    held = hold({name: value for fit in reversed(chosen.values()) for name, value in typical(fit).items()}, at)
+    lines = [heights(fit, grid.rows(held), bands, {"of": "average", **options}) for fit in chosen.values()]
+    ax = style.axes(ax)
     grid.scatter(ax)
-    ax.legend(trace(ax, grid, styles, lines), legend, frameon=False)
+    ax.legend(trace(ax, grid, styles, lines), styles, frameon=False)
     grid.dress(ax, held, np.array(lines))
     alt = f"{grid.response} against {grid.label}, with the data as points."
-    return style.finish(ax, f"{alt} Average lines{' and bands' * bands}: {', '.join(legend)}.")
+    return style.finish(ax, f"{alt} Average lines{' and bands' * bands}: {', '.join(styles)}.")
 
 
 def strips(fit: Fit, groups: Any = None, ax: Axes | None = None) -> Axes:
     """Each group's data side by side, with its own mean, the mean of its fitted values, and their average."""
-    check_fits((fit,))
+    require(fit, "`mt.plot.strips`", Fit)
     codes = choose_groups(fit, groups)
     rows, y, fitted = fit.grouping().codes, fit.design.y, fit.predict().to_numpy()
     ax, rng, places = style.axes(ax, (9, 4)), np.random.default_rng(1), np.arange(len(codes))
@@ -215,14 +164,14 @@ def strips(fit: Fit, groups: Any = None, ax: Axes | None = None) -> Axes:
         values = rng.permutation(y[rows == code])[:300]
         ax.plot(place + rng.uniform(-0.22, 0.22, len(values)), values, ".", color=style.DATA, alpha=0.4, mew=0)
     own, modelled = (pd.Series(values).groupby(rows).mean().to_numpy() for values in (y, fitted))
-    ((name, look),) = looks([fit])
+    name, look = fit.kind, look_of(fit)
     handles = [
         ax.axhline(np.nanmean(modelled), color=style.TRUTH, linewidth=1, gid="average"),
         ax.hlines(modelled[codes], places - 0.4, places + 0.4, **look, linewidth=2.5, gid=name),
         ax.plot(places, own[codes], "o", color=style.SEPARATE, mfc="none", mew=1.5, gid="means")[0],
     ]
     legend = ["average group", f"{name} estimate", "group's own mean"]
-    ax.legend(handles, legend, ncols=3, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
+    style.top_legend(ax, handles, legend)
     note, response = sample_note(fit, len(codes)), style.label(fit.design.response, fit.data)
     ax.set_xticks(places, group_names(fit, codes), rotation=90)
     ax.set(xlabel=f"{style.label(fit.grouping().name, fit.data)} ({note})", ylabel=response)

@@ -1,6 +1,6 @@
 """Figures of a posterior: its densities, its chains, and the data that it predicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from math import ceil
 from typing import Any
 
@@ -11,15 +11,13 @@ from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
 from mlteach.engine.batched import Array
-from mlteach.errors import MlteachError, suggestion
-from mlteach.models.base import check_level
+from mlteach.errors import MlteachError, check_level
+from mlteach.models.base import require
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.models.posterior import Posterior
 from mlteach.plot import style
-from mlteach.plot.grid import check_fits, padded
+from mlteach.plot.grid import choose_terms, named, padded
 from mlteach.plot.lines import looks
-
-MOST_PANELS = 36
 
 
 def smooth(values: Array, low: float, high: float, weights: Array | None = None) -> tuple[Array, Array]:
@@ -31,42 +29,31 @@ def smooth(values: Array, low: float, high: float, weights: Array | None = None)
     return (edges[1:] + edges[:-1]) / 2, gaussian_filter1d(mass, width) / (edges[1] - edges[0])
 
 
-def _check(fit: Any) -> None:
-    if not isinstance(fit, Posterior):
-        raise MlteachError("This figure needs the draws of a Bayesian fit. Pass `mt.posterior(formula, data)` first.")
-
-
 def _panels(post: Posterior, terms: Any, width: float) -> tuple[Figure, dict[str, Axes]]:
     """A panel for each chosen parameter, titled with its name."""
-    _check(post)
-    known = list(post.parameters.index)
-    chosen = known if terms is None else list(dict.fromkeys(pd.Series(terms)))
-    for term in set(chosen) - set(known):
-        raise MlteachError(f"The posterior has no parameter `{term}`. {suggestion(term, known)}")
-    if not 1 <= len(chosen) <= MOST_PANELS:
-        raise MlteachError(f"There is room for 1 to {MOST_PANELS} terms, not {len(chosen)}. List some in `terms`.")
+    require(post, "This figure", Posterior)
+    chosen = choose_terms(terms, post.parameters.index, post.parameters.index)
     rows = ceil(len(chosen) / (9 // width))
     columns = ceil(len(chosen) / rows)
-    fig, axs = style.figure(rows, columns, (max(6, width * columns), 0.9 + 1.6 * rows), squeeze=False)
-    for ax in axs.flat[len(chosen) :]:
-        ax.remove()
-    for term, ax in zip(chosen, axs.flat, strict=False):
+    fig, axs = style.panels(len(chosen), columns, (max(6, width * columns), 0.9 + 1.6 * rows))
+    for term, ax in zip(chosen, axs, strict=True):
         ax.set_title(style.plain(term), fontsize="medium" if len(term) < 10 * width else "x-small", loc="left")
-    return fig, dict(zip(chosen, axs.flat, strict=False))
+    return fig, dict(zip(chosen, axs, strict=True))
 
 
-def densities(*fits: Any, terms: Any = None, level: float = 0.95, names: Sequence[str] | None = None) -> Figure:
+def densities(*fits: Any, terms: Any = None, level: float = 0.95) -> Figure:
     """Each parameter's posterior density, shaded over its credible interval.
 
     Further posteriors are drawn over the first, and a fit from `mt.lmer` as a line at its estimate.
     """
-    check_fits(fits)
-    if not all(isinstance(fit, Posterior | MultilevelFit) for fit in fits):
-        raise MlteachError("Densities are for fits from `mt.posterior`, with those of `mt.lmer` beside them.")
-    tails, styles, handles = (1 - check_level(level)) / 2, looks(fits, names), {}
-    fig, axs = _panels(next((fit for fit in fits if isinstance(fit, Posterior)), fits[0]), terms, 3)
+    chosen: dict[str, Any] = named(fits)
+    for fit in chosen.values():
+        require(fit, "`mt.plot.densities`", Posterior, MultilevelFit)
+    tails, styles, handles = (1 - check_level(level)) / 2, looks(chosen), {}
+    first: Any = max(chosen.values(), key=lambda fit: isinstance(fit, Posterior))
+    fig, axs = _panels(first, terms, 3)
     for term, ax in axs.items():
-        for fit, (name, look) in zip(fits, styles, strict=True):
+        for fit, (name, look) in zip(chosen.values(), styles.items(), strict=True):
             if term not in fit.parameters:
                 continue
             if not isinstance(fit, Posterior):
@@ -86,8 +73,8 @@ def densities(*fits: Any, terms: Any = None, level: float = 0.95, names: Sequenc
         ax.spines["left"].set_visible(False)
     fig.supxlabel(f"Value of the parameter, with its {100 * level:g}% credible interval shaded", fontsize="medium")
     fig.supylabel("Posterior density", fontsize="medium")
-    if len(fits) > 1:
-        fig.legend(handles.values(), handles, loc="outside upper right", ncols=min(len(fits), 4), frameon=False)
+    if len(chosen) > 1:
+        style.top_legend(fig, handles.values(), handles)
     return style.finish(fig, f"Posterior densities of {', '.join(axs)}. Fits: {', '.join(handles)}.")
 
 
@@ -119,7 +106,7 @@ def predictive_check(
     `statistic` turns a response, indexed like `post.data`, into one number, which `label` names. Then the data's
     value is shown over a histogram of those of `n` predicted data sets (400).
     """
-    _check(post)
+    require(post, "This figure", Posterior)
     n = min(50 if statistic is None else 400, post.chains[0].size) if n is None else n
     y, copies = pd.Series(post.design.y, post.data.index), post.posterior_predictive(n, seed)
     if statistic is None:

@@ -13,7 +13,9 @@ import base64
 import html
 import io
 import re
+from collections.abc import Iterable
 from functools import partial
+from math import ceil
 from typing import Any, TypeVar
 
 import matplotlib.pyplot as plt
@@ -120,6 +122,19 @@ def figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4), 
 def axes(ax: Axes | None, size: tuple[float, float] = (7, 4)) -> Axes:
     """The caller's axes, or those of a new figure."""
     return ax if ax is not None else figure(size=size)[1]
+
+
+def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, in rows of `columns`."""
+    fig = plt.figure(figsize=inches(size), layout="constrained")
+    spec = fig.add_gridspec(ceil(count / columns), columns)
+    return fig, [fig.add_subplot(spec[place]) for place in range(count)]
+
+
+def top_legend(drawn: Any, handles: Iterable[Any], names: Iterable[str], height: float = 1, **look: Any) -> None:
+    """A legend in a row above a figure, or above a panel at `height` in its own."""
+    place = {"loc": "lower center", "bbox_to_anchor": (0.5, height)} if isinstance(drawn, Axes) else {}
+    drawn.legend(list(handles), list(names), **{"loc": "outside upper right", **place, **look}, ncols=4, frameon=False)
 
 
 def despine(drawn: Figure | Axes) -> None:

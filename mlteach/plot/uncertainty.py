@@ -8,21 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mlteach.errors import MlteachError, suggestion
-from mlteach.models.base import Fit, check_count
+from mlteach.errors import MlteachError, check_count, check_known
+from mlteach.models.base import Fit, require
+from mlteach.models.partial import PartiallyPooled
 from mlteach.models.population import Model
 from mlteach.plot import style
-from mlteach.plot.grid import (
-    Grid,
-    check_fits,
-    choose_groups,
-    hold,
-    own_values,
-    sample_note,
-    settings,
-    typical,
-)
-from mlteach.plot.lines import heights, looks, trace
+from mlteach.plot.grid import Grid, choose_groups, hold, own_values, sample_note, settings, typical
+from mlteach.plot.lines import heights, look_of, trace
 
 WHOSE = {"average": "the average line", "group": "this group's line", "new_group": "a new group's line"}
 # The levels of a moderator avoid the colours that stand for pooled and separate fits.
@@ -32,7 +24,7 @@ _DASHES = ["-", "--", "-.", ":", (0, (6, 2, 1, 2, 1, 2))]
 
 def _one_line(fit: Fit, group: Any, x: str | None, at: Any) -> tuple[Grid, dict[str, Any], Any]:
     """The axis, the other columns' values and the rows of the data, for everybody or for one group."""
-    check_fits((fit,))
+    require(fit, "This figure", Fit)
     if group is None:
         return Grid(fit, x), hold(typical(fit), at), slice(None)
     if isinstance(group, list):
@@ -61,7 +53,7 @@ def prediction(
         layers = {WHOSE[of]: (of, False), WHOSE["new_group"]: ("new_group", False)}
         layers["an observation from a new group"] = ("new_group", True)
     bands = [fit.band(grid.rows(held), *layer, level=level) for layer in layers.values()]
-    ax, ((kind, look),) = style.axes(ax), looks([fit])
+    ax, look = style.axes(ax), look_of(fit)
     handles: list[Any] = []
     grid.scatter(ax, own)
     for name, band, alpha in zip(layers, bands, (0.45, 0.2, 0.1), strict=False):
@@ -70,7 +62,7 @@ def prediction(
             handles.append(ax.fill_between(grid.x, band.lower, band.upper, **shade))
         else:
             handles.append(ax.bar(grid.x, band.upper - band.lower, 0.5, band.lower, **shade))
-    trace(ax, grid, [(kind, look)], [bands[0].estimate.to_numpy()[None]])
+    trace(ax, grid, {fit.kind: look}, [bands[0].estimate.to_numpy()[None]])
     ax.use_sticky_edges = False
     grid.dress(ax, held, fit.design.y[own])
     low, high = ax.get_ylim()
@@ -80,7 +72,7 @@ def prediction(
 
 
 def spaghetti(
-    fit: Fit,
+    fit: PartiallyPooled,
     of: str | None = None,
     group: Any = None,
     n: int = 100,
@@ -94,17 +86,16 @@ def spaghetti(
     The draws of an `lmer` fit take its SDs and correlations as known. A posterior's do not.
     """
     grid, held, own = _one_line(fit, group, x, at)
-    if not hasattr(fit, "sample"):
-        raise MlteachError(f"A {fit.kind} fit has no draws. Pass a fit from `mt.lmer` or `mt.posterior`.")
+    require(fit, "`mt.plot.spaghetti`", PartiallyPooled)
     of = of or ("average" if group is None else "group")
     if (of == "group") != (group is not None):
         raise MlteachError("Name a `group` for its own lines. Leave it out for `of='average'` or `of='new_group'`.")
     rng, new = np.random.default_rng(seed), grid.rows(held)
     lines = fit.sample(check_count("lines", n, 2000), rng).lines(fit.rows(new, of), False, rng)
-    ax, ((kind, look),) = style.axes(ax), looks([fit])
+    ax, look = style.axes(ax), look_of(fit)
     grid.scatter(ax, own)
     strands = ax.plot(grid.x, lines, color=look["color"], linewidth=0.8, alpha=min(2.5 / n**0.5, 0.8), gid="draws")
-    centre = ax.plot(grid.x, fit.predict(new, of), color=style.TRUTH, linewidth=1.8, gid=kind)
+    centre = ax.plot(grid.x, fit.predict(new, of), color=style.TRUTH, linewidth=1.8, gid=fit.kind)
     ax.legend([strands[0], *centre], [f"{n:,} draws of {WHOSE[of]}", "estimate"], frameon=False)
     grid.dress(ax, held, lines)
     return style.finish(ax, f"{grid.response} against {grid.label}, with {n:,} plausible versions of {WHOSE[of]}.")
@@ -137,14 +128,13 @@ def effects(
     other predictors at that group's typical values. Up to six lines get bands, unless `bands` says otherwise.
     Further options, such as `level`, go to `band`.
     """
-    check_fits((fit,))
+    require(fit, "This figure", Fit)
     factors = [grouping.name for grouping in fit.design.groupings]
     grid, held = Grid(fit, x, within=by in factors, besides=by), hold(typical(fit), at)
-    others = [name for name in dict.fromkeys([*held, *factors]) if name != grid.name]
-    if by is not None and by not in others:
-        raise MlteachError(
-            f"`by` names another predictor, or the grouping column. Got `{by}`. {suggestion(by, others)}"
-        )
+    others = [name for name in [*held, *factors] if name != grid.name]
+    check_known(
+        [] if by is None else [by], others, "`by` names another predictor or the groups. The model has no other"
+    )
     if by in factors:
         labels = fit.grouping().levels[choose_groups(fit, values, 50)]
         cases = {settings({by: str(label)}): hold(own_values(fit, label), at) for label in labels}
@@ -166,10 +156,10 @@ def effects(
     bands = few if bands is None else bands
     rows = pd.concat(map(grid.rows, cases.values()), ignore_index=True)
     lines = np.split(heights(fit, rows, bands, {"of": "average", **options}), len(cases), axis=1)
-    styles = [
-        (name, {"color": colour, "linestyle": dashes} if few and by else looks([fit])[0][1] | {"alpha": 0.5 + few / 2})
+    styles = {
+        name: {"color": colour, "linestyle": dashes} if few and by else look_of(fit) | {"alpha": 0.5 + few / 2}
         for name, colour, dashes in zip(cases, cycle(_COLOURS), cycle(_DASHES))
-    ]
+    }
     ax = style.axes(ax)
     grid.tick(ax)
     handles, legend = trace(ax, grid, styles, lines), list(cases)

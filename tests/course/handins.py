@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from mlteach.course.cli import main
-from mlteach.course.exercises.master import read_master, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import read_master
 from mlteach.course.grading import confine
 
 SAMPLE = Path(__file__).parents[2] / "docs" / "sample-master.ipynb"

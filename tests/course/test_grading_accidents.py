@@ -8,7 +8,8 @@ import sys
 import pytest
 from handins import POINTS, RIGHT, SAMPLE, code, filled, graded, hand_in, marks, place, with_cell
 
-from mlteach.course.exercises.master import read_master, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import read_master
 
 
 def changed(edit, **answers):

@@ -234,6 +234,8 @@ def test_a_roster_can_be_a_workbook(tmp_path):
         ("id\ns01\nS01\n", "more than once"),
         ("id,group\ns01,a\n,b\n", "Fill in the blank"),
         ("id\n2.02401E+11\n2.02402E+11\n", "spreadsheet has rounded"),
+        ("id,name\ns01,Ann Lee\ns02,Bo Tan\nExported 4 January,\n", "ends with `Exported 4 January`"),
+        ("name,id\nAnn Lee,s01\nBo Tan,s02\n2 students,\n", "ends with `2 students`"),
     ],
 )
 def test_a_doubtful_roster_is_refused(tmp_path, text, words):

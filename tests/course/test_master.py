@@ -13,7 +13,8 @@ import mlteach as mt
 from mlteach.course import start
 from mlteach.course.cli import main
 from mlteach.course.exercises import checks, master
-from mlteach.course.exercises.master import notebook_cells, read_master, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import notebook_cells, read_master
 from mlteach.course.grading.pool import Pool
 
 SETUP = 'import mlteach as mt\nex = mt.exercise("t", format=1)'

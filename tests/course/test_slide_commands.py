@@ -26,7 +26,8 @@ from mlteach.course.slides.deck import course_decks, find_decks, read_deck
 
 SET_UP = """
 import matplotlib.pyplot as plt
-from mlteach.explore.live import Live, slider
+from mlteach.explore.controls import steps
+from mlteach.explore.live import Live
 
 slope = -2.884
 
@@ -34,7 +35,7 @@ def draw(fig):
     (line,) = fig.subplots().plot([0, 1], [0, 9], animated=True)
     return lambda height: line.set_ydata([0, height]) or f"Height {height}"
 """
-WIDGET = """Live(draw, {"height": slider("Height", 0, 9, 4)}, alt="One straight line.",
+WIDGET = """Live(draw, {"height": steps("Height", range(10), 4)}, alt="One straight line.",
      story=[("Flat & low", {"height": 0}), ("Steep", {"height": 9})])"""
 
 

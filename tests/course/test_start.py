@@ -11,7 +11,8 @@ from nbformat.sign import NotebookNotary
 
 from mlteach.course import start
 from mlteach.course.cli import main
-from mlteach.course.exercises.master import student_copies
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import read_masters
 from mlteach.paths import COURSE
 
 
@@ -43,7 +44,7 @@ def test_the_student_edition_is_complete_and_trusted(folder):
     for original in [*COURSE.glob("lessons/*.ipynb"), *COURSE.glob("data/*.csv")]:
         assert (folder / original.relative_to(COURSE)).read_bytes() == original.read_bytes()
     exercises = {file.name: file.read_text("utf-8") for file in folder.glob("lessons/exercises/*")}
-    assert exercises == dict(student_copies())
+    assert exercises == {f"{name}.ipynb": student_copy(master) for name, master in read_masters().items()}
     notary = NotebookNotary()
     assert {notary.check_signature(nbformat.read(file, 4)) for file in folder.rglob("*.ipynb")} == {True}
     notary.store.close()

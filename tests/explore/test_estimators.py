@@ -69,5 +69,5 @@ def test_refusals():
     pastes = mt.load("pastes")
     with pytest.raises(mt.MlteachError, match="two-level"):
         mt.explore.ml_reml(mt.lmer("strength ~ (1 | batch/cask)", pastes))
-    with pytest.raises(mt.MlteachError, match="multilevel fit"):
+    with pytest.raises(mt.MlteachError, match="multilevel model"):
         mt.explore.ml_reml(pastes)

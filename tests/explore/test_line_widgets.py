@@ -11,8 +11,9 @@ from PIL import Image
 from scipy import stats
 
 import mlteach as mt
+from mlteach.explore.controls import choice, steps
 from mlteach.explore.false_positives import false_positive_rates
-from mlteach.explore.live import Live, choice, slider
+from mlteach.explore.live import Live
 
 SLEEP = mt.load("sleepstudy")
 FIT = mt.lmer("Reaction ~ Days + (Days | Subject)", SLEEP)
@@ -109,7 +110,7 @@ def test_slider_ends_work_and_the_axes_hold_still(name, fit):
 def test_odd_names_are_escaped_in_the_page():
     data = SLEEP.head(40).rename(columns={"Days": "<i>&$_$"}).assign(Subject="<u>" + SLEEP.Subject.astype(str))
     fit = mt.lmer("Reaction ~ `<i>&$_$` + (`<i>&$_$` | Subject)", data)
-    assert "&lt;i&gt;&amp;$_$" in mt.explore.shrinkage(fit).readout
+    assert "&lt;i&gt;&amp;<span>$</span>_<span>$</span>" in mt.explore.shrinkage(fit).readout
     widget = mt.explore.bands(fit).set(of="group")
     assert "Subject &lt;u&gt;308?" in widget.readout
     assert "<i>" not in overlay(widget) + widget._repr_mimebundle_()[0]["text/html"]
@@ -163,16 +164,17 @@ def test_refusals(call, words):
 def wave():
     def draw(fig, shape):
         ax, x = fig.subplots(), np.linspace(0, 6)
+        (line,) = ax.plot(x, 3 * np.sin(x), "o", gid="wave", animated=True)
 
         def move(height):
             if height == 3:
                 raise mt.MlteachError("Too <tall>.")
-            ax.plot(x, height * getattr(np, shape)(x), "o", gid="wave")
+            line.set_ydata(height * getattr(np, shape)(x))
             return f"{shape} {height}"
 
         return move
 
-    controls = {"height": slider("Height", 0, 3, 1), "shape": choice("Shape", ["sin", "cos"])}
+    controls = {"height": steps("Height", range(4), 1), "shape": choice("Shape", ["sin", "cos"])}
     story = [("Flat", {"height": 0}), ("Turned", {"shape": "cos"})]
     return Live(draw, controls, alt="A wave.", size=(3, 2), redraw=["shape"], story=story)
 
@@ -188,7 +190,7 @@ def test_two_widgets_share_no_state_ids_or_style_rules():
     ElementTree.fromstring(f'<div xmlns:xlink="x">{before}</div>')
 
 
-def test_what_move_draws_does_not_pile_up_and_a_refusal_is_shown():
+def test_the_figure_follows_its_controls_and_a_refusal_is_shown():
     widget = wave().set(height=2).set(height=0)
     assert not widget.artist("wave").get_ydata().any()
     assert widget.set(height=3).readout == "Too &lt;tall&gt;."

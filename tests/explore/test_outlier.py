@@ -17,7 +17,7 @@ def test_the_picture_is_the_fit_to_the_changed_data(drop):
     days, line = widget.artist("average").get_data()
     assert_allclose(widget.artist("rows").get_ydata(), changed["Reaction"][own])
     assert_allclose(line, np.polyval(after["estimate"][::-1], days), rtol=1e-6)
-    limits = np.array(widget.artist("intervals").get_segments())[:, :, 0].T
+    limits = widget.artist("intervals").get_xdata().reshape(-1, 3)[:, :2].T
     limits = limits * before["std_error"].to_numpy() + before["estimate"].to_numpy()
     assert_allclose(limits.T, after[["conf_low", "conf_high"]], rtol=1e-4)
 
@@ -37,7 +37,7 @@ def test_any_fit_works_at_the_slider_ends(name, formula):
     assert_allclose(widget.artist("changes").get_xdata(), 0, atol=1e-5)
     for end in (-1e6, 1e6):
         widget.set(shift=end, tilt=end)
-        assert np.isfinite(widget.artist("intervals").get_segments()).all()
+        assert np.isfinite(widget.artist("intervals").get_xdata().reshape(-1, 3)[:, :2]).all()
         assert np.abs(widget.artist("changes").get_xdata()).max() > 0.1
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import mlteach as mt
-from mlteach.models import checking
+from mlteach.models.intervals import group_intervals
 
 SLEEP = "Reaction ~ Days + (Days | Subject)"
 FORMULAS = {
@@ -116,7 +116,7 @@ def test_bootstrap_intervals_approach_the_exact_distributions():
     ],
 )
 def test_group_intervals_agree_with_lme4(name, group, label, expected):
-    table = checking.group_intervals(fitted(name), group, level=0.9)
+    table = group_intervals(fitted(name), group, level=0.9)
     rows = table.head(1) if label is None else table.loc[[label]]
     assert_allclose(rows[["estimate", "std_error"]], expected, rtol=1e-4)
     assert_allclose(rows["conf_high"] - rows["estimate"], 1.644854 * rows["std_error"], rtol=1e-6)
@@ -145,7 +145,7 @@ def test_shares_with_a_random_slope_agree_with_performance():
         (lambda fit: mt.confint(fit.at(sd=1)), "chosen"),
         (lambda fit: mt.influence(fit, "Subjects"), "no grouping `Subjects`"),
         (lambda fit: mt.influence(fit, only=[1]), "Subject"),
-        (lambda fit: mt.influence(fit, only=[]), "list of groups"),
+        (lambda fit: mt.influence(fit, only=[]), "by a list of labels"),
         (lambda fit: mt.confint(fit, 95), "between 0 and 1"),
         (lambda fit: mt.confint(fit, method="wald"), "`profile` or `bootstrap`"),
         (lambda fit: mt.confint(fit, method="bootstrap", n=20), "too few"),

@@ -95,5 +95,5 @@ def test_refusals():
     ]:
         with pytest.raises(mt.MlteachError, match=words):
             mt.pseudo_r2(first, second)
-    with pytest.raises(mt.MlteachError, match="multilevel fit"):
+    with pytest.raises(mt.MlteachError, match="multilevel model"):
         mt.r2(mt.pooled(formula, SLEEP))

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import mlteach as mt
+from mlteach.models import priors
 
 SLEEP, FORMULA = mt.load("sleepstudy"), "Reaction ~ Days + (Days | Subject)"
 
@@ -57,7 +58,8 @@ def test_prior_draws_follow_the_priors():
     chosen = {"Intercept": "normal(300, 50)", "b": "student_t(4, 1, 10)", "cor": "lkj(2)", "sigma": "cauchy(0, 20)"}
     chosen |= {"sd": "normal(5, 10)", "sd__Days": "exponential(0.2)"}
     data = SLEEP.assign(odd=SLEEP.Days % 2)
-    draws = priors_of(chosen, "Reaction ~ Days + (Days + odd | Subject)", data).prior_draws(seed=1)
+    post = priors_of(chosen, "Reaction ~ Days + (Days + odd | Subject)", data)
+    draws = priors.sample(post, post.beliefs, 4000, np.random.default_rng(1)).frame()
     cases = [
         (draws.Intercept + 4.5 * draws.Days, stats.norm(300, 50)),
         (draws.Days, stats.t(4, 1, 10)),
@@ -82,4 +84,5 @@ def test_prior_predictive_draws_have_the_priors_variance():
 
 def test_a_flat_prior_is_held_at_zero_with_a_warning():
     with pytest.warns(UserWarning, match="flat prior.*`Days`"):
-        assert (priors_of(None).prior_draws(10, seed=1).Days == 0).all()
+        copies = priors_of({"sd": "normal(0, 0.001)", "sigma": "normal(0, 0.001)"}).prior_predictive(10, seed=1)
+    assert copies.std().max() < 0.1 < copies.mean().std()  # flat lines, at heights that differ between studies

@@ -83,7 +83,7 @@ def test_last_value_regresses_last_complete_rows_on_level_two_terms():
     formula = "weight ~ Time * Diet + (Time | Chick)"
     for fit in mt.last_value(formula, chicks), mt.last_value(formula, shuffled, order="Time"):
         np.testing.assert_allclose(fixed_rows(fit)[["estimate", "std_error"]].T, [expected.params, expected.bse])
-        assert fit.left_out == ["Time", "Time:Diet[T.2]", "Time:Diet[T.3]", "Time:Diet[T.4]"]
+        assert "groups: `Time`, `Time:Diet[T.2]`, `Time:Diet[T.3]` and `Time:Diet[T.4]`" in " ".join(repr(fit).split())
         assert "50 of 577 rows" in repr(fit)
 
 

@@ -103,7 +103,7 @@ def test_coefficient_intervals():
 
 
 def test_coefficients_of_fits_with_different_terms():
-    figure = mt.plot.coefficients(mt.lmer("Reaction ~ 1 + (1 | Subject)", SLEEP), FIT, names=["flat", "rising"])
+    figure = mt.plot.coefficients({"flat": mt.lmer("Reaction ~ 1 + (1 | Subject)", SLEEP), "rising": FIT})
     assert [len(drawn(ax, "flat")) for ax in figure.axes] == [1, 0]
     assert_allclose(drawn(mt.plot.coefficients(FIT, terms="sd__Days"), "multilevel")[0].get_xdata(), 5.922138, 1e-4)
 
@@ -184,7 +184,7 @@ def test_one_panel_figures_use_the_axes_they_are_given():
     [
         (lambda: mt.plot.average(SLEEP), "Pass one or more fits"),
         (lambda: mt.plot.average(FIT, x="days"), "Did you mean `Days`"),
-        (lambda: mt.plot.average(FIT, at={"Age": 3}), "`Age`, which is not a predictor"),
+        (lambda: mt.plot.average(FIT, at={"Age": 3}), "no predictor `Age`"),
         (lambda: mt.plot.average(FIT, at={"Days": [1, 2]}), "one value for each"),
         (lambda: mt.plot.average(FIT, colour="red"), "no option `colour`"),
         (lambda: mt.plot.panels(FIT, groups=[1]), "Subject"),
@@ -193,7 +193,7 @@ def test_one_panel_figures_use_the_axes_they_are_given():
         (lambda: mt.plot.coefficients(FIT, terms=["days"]), "Did you mean `Days`"),
         (lambda: mt.plot.prediction(FIT, group=[308, 335]), "one group"),
         (lambda: mt.plot.prediction(FIT, level=95), "between 0 and 1"),
-        (lambda: mt.plot.spaghetti(POOLED), "no draws"),
+        (lambda: mt.plot.spaghetti(POOLED), "needs a fit with draws"),
         (lambda: mt.plot.spaghetti(FIT, of="group"), "Name a `group`"),
         (lambda: mt.plot.effects(FIT, by="subject"), "Did you mean `Subject`"),
         (lambda: mt.plot.effects(FIT, values=[1]), "with `by`"),

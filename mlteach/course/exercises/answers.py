@@ -65,8 +65,10 @@ def _table(value: Any, question: Question) -> dict[str, Any]:
     if not isinstance(value, pd.DataFrame | pd.Series | pd.Index | np.ndarray | list | tuple | dict):
         raise _not("a table: a DataFrame, Series, dictionary, list or array", value)
     if not isinstance(value, pd.DataFrame | pd.Series):
-        flat = all(np.ndim(item) == 0 for item in (value.values() if isinstance(value, dict) else value))
-        value = pd.Series(value) if flat else pd.DataFrame(value)
+        sizes = {np.shape(item)[:1] for item in (value.values() if isinstance(value, dict) else value)}
+        if len(sizes) > 1 and not isinstance(value, dict):
+            raise MlteachError("should be a table, but its rows have different lengths.")
+        value = pd.Series(value) if sizes <= {()} else pd.DataFrame(value)
     frame = value.to_frame("") if isinstance(value, pd.Series) else value
     if frame.size > MOST_CELLS:
         raise MlteachError(f"has more than the limit of {MOST_CELLS:,} values.")

@@ -2,14 +2,12 @@
 
 import base64
 import json
-import re
 import sys
 import warnings
 import zlib
 from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import asdict
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +19,8 @@ from mlteach.course.exercises.answers import read_answer
 from mlteach.course.exercises.master import BUNDLED, FORMAT, Master, Question, read_master
 from mlteach.course.exercises.seals import Verdict, judge, key_entry
 from mlteach.course.exercises.variants import seed, varied
-from mlteach.errors import MlteachError, suggestion
+from mlteach.errors import MlteachError, check_known, suggestion
+from mlteach.models.display import marked_up
 
 Key = dict[str, dict[str, Any]]  # by question: its form, and the seals of its right answers and mistakes
 
@@ -36,11 +35,6 @@ WORDING = {  # the sign, its colour, and what a check says
     "blank": ("○", "#888888", "`{}` has no answer yet."),
     "recorded": ("●", "#0072b2", "`{}` has the right form. It is marked after you hand it in."),
 }
-
-
-def marked_up(text: str) -> str:
-    """Text as HTML, with backticks for code. Each dollar sign stands alone, so that none starts a formula."""
-    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)).replace("$", "<span>$</span>")
 
 
 class Reply:
@@ -61,7 +55,8 @@ class Reply:
         return html
 
 
-def _line(name: str, verdict: Verdict) -> tuple[str, str]:
+def worded(name: str, verdict: Verdict) -> tuple[str, str]:
+    """A line of a `Reply`."""
     return verdict.state, f"{WORDING[verdict.state][2].format(name)} {verdict.message}".strip()
 
 
@@ -95,7 +90,7 @@ class Exercise:
         if name not in self.questions:
             return Reply(("form", f"No question is called `{name}`. {suggestion(name, self.questions)}"))
         self.checked[name] = self._verdict(name, _callers_variables().get(name))
-        return Reply(_line(name, self.checked[name]))
+        return Reply(worded(name, self.checked[name]))
 
     def progress(self) -> Reply | None:
         """Each question's state at its latest check, and what to hand in."""
@@ -104,7 +99,7 @@ class Exercise:
             verdict = self.checked.get(name)
             if verdict is None or verdict.state == "blank":
                 verdict = self._verdict(name, variables.get(name))
-            state, text = _line(name, verdict if verdict.state == "form" else Verdict(verdict.state))
+            state, text = worded(name, verdict if verdict.state == "form" else Verdict(verdict.state))
             lines.append((state, f"Question {number}: {text}"))
             points[state] += question.points
         total = f"{points['right']:g} of {sum(points.values()):g} points so far"
@@ -146,7 +141,7 @@ class Exercise:
                     f"Mistake {number} of `{name}` cannot be told from {twin}. Set a smaller `tolerance`, "
                     "or choose data on which they differ."
                 )
-        return Reply(_line(name, self._verdict(name, variables[name])))
+        return Reply(worded(name, self._verdict(name, variables[name])))
 
     def _verdict(self, name: str, value: Any) -> Verdict:
         with warnings.catch_warnings(action="ignore"):
@@ -168,10 +163,8 @@ def exercise(name: str, *, format: int = 0, checks: str = "", student: str = "",
             raise MlteachError("The first cell was changed. Copy it from a fresh copy of the notebook.") from None
         result.questions = {question["name"]: Question(**question) for question in questions}
     elif not format:
-        paths = {path.stem: path for path in sorted(BUNDLED.glob("*.ipynb"))}
-        if name not in paths:
-            raise MlteachError(f"The course has no exercise called `{name}`. {suggestion(name, paths)}")
-        solved = solve(read_master(paths[name]))
+        check_known([name], (path.stem for path in sorted(BUNDLED.glob("*.ipynb"))), "The course has no exercise")
+        solved = solve(read_master(BUNDLED / f"{name}.ipynb"))
         result.questions, result.key = solved.questions, solved.key
     return result
 

@@ -1,15 +1,14 @@
-"""Read a master notebook, and cut the student's copy from it. Nothing here runs any of its code."""
+"""Read a master notebook, and cut the solutions from its cells. Nothing here runs any of its code."""
 
 import ast
 import hashlib
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mlteach.errors import MlteachError, listing, suggestion
+from mlteach.errors import MlteachError, check_known, listing
 from mlteach.paths import COURSE
 
 FORMAT = 1
@@ -64,9 +63,7 @@ def read_masters(source: Path | None = None, only: list[str] | None = None) -> d
             raise MlteachError(f"Two masters in {source} are called `{master.name}`. Rename one of them.")
     if not masters:
         raise MlteachError(f"There is no master notebook in {source}.")
-    for name in only or []:
-        if name not in masters:
-            raise MlteachError(f"There is no exercise called `{name}`. {suggestion(name, masters)}")
+    check_known(only or [], masters, "There is no exercise called")
     return {name: master for name, master in masters.items() if not only or name in only}
 
 
@@ -169,8 +166,7 @@ def _question(call: ast.Call) -> Question:
     question = Question(**given)
     if not question.name.isidentifier():
         raise MlteachError("A question starts with the name of the variable that holds its answer.")
-    if question.kind not in KINDS:
-        raise MlteachError(f"`{question.kind}` is no kind of question. {suggestion(question.kind, KINDS)}")
+    check_known([question.kind], KINDS, "There is no kind of question called")
     if (question.kind == "function") != bool(question.calls):
         raise MlteachError('A function question, and no other, needs `calls`, such as `calls=["f(1, 2)"]`.')
     if (question.kind == "choice") != question.options.isalpha():
@@ -231,41 +227,3 @@ def _cut(source: str, kinds: dict[str, str] | None) -> str:
         indent = re.split(r"\S", lines[first - 1])[0]
         lines[first - 1 : last] = [] if kinds is None else stubs or [f"{indent}...  # your code here"]
     return "\n".join(lines).strip("\n")
-
-
-def student_copy(master: Master, checks: str = "", student: str = "", variant: str = "") -> str:
-    """The text of a student's notebook. It is built afresh, so no output or metadata carries over."""
-    call = f'mt.exercise("{master.name}"'
-    arguments = ", checks=CHECKS" * bool(checks)
-    arguments += f', student={json.dumps(student, ensure_ascii=False)}, variant="{variant}"' * bool(variant)
-    cells: list[dict[str, Any]] = []
-
-    def add(kind: str, source: str, **metadata: Any) -> None:
-        cell = {"cell_type": kind, "id": f"cell-{len(cells) + 1}", "metadata": metadata, "source": source}
-        cells.append(cell | ({"execution_count": None, "outputs": []} if kind == "code" else {}))
-
-    for cell in master.cells:
-        if cell.role == "setup":
-            if variant:
-                add("markdown", "**This copy has data of its own.** Use the tables below, and load no others.")
-            if checks:
-                text = f'# Run this cell first: it holds the checks.\nCHECKS = "{checks}"'
-                add("code", text, jupyter={"source_hidden": True}, editable=False)
-            add("code", cell.blank.replace(call, call + arguments))
-        elif cell.blank:
-            add(cell.type, cell.blank)
-    add("markdown", "## Your progress")
-    add("code", f"{master.handle}.progress()")
-    copy = {"exercise": master.name, "edition": master.edition, "student": student, "variant": variant}
-    metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "mlteach": {"format": FORMAT, **copy},
-    }
-    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
-
-
-def student_copies() -> Iterator[tuple[str, str]]:
-    """The file name and text of the student's copy of each of the course's exercises."""
-    for master in map(read_master, sorted(BUNDLED.glob("*.ipynb"))):
-        yield f"{master.name}.ipynb", student_copy(master)

@@ -8,6 +8,7 @@ from typing import Any
 from mlteach.course.exercises.answers import LONGEST_TEXT
 from mlteach.course.exercises.master import Master, Question
 from mlteach.course.exercises.seals import Verdict, judge
+from mlteach.course.grading import GIGABYTES, SECONDS
 from mlteach.course.grading.pool import Pool
 from mlteach.errors import MlteachError
 
@@ -16,8 +17,8 @@ RESTARTS = 6
 
 @dataclass(frozen=True)
 class Limits:
-    seconds: float = 30  # for each statement; a whole notebook gets RESTARTS + 2 times as long
-    memory: int = 2_000_000_000
+    seconds: float = SECONDS  # for each statement; a whole notebook gets RESTARTS + 2 times as long
+    memory: int = GIGABYTES * 10**9
     rules: list[tuple[str, int]] | None = None  # what confined code may read; None runs it unconfined
 
 

@@ -4,7 +4,8 @@ import json
 import time
 from collections.abc import Iterator
 
-from mlteach.course.exercises.master import Master, notebook_cells, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import Master, notebook_cells
 from mlteach.course.exercises.seals import judge
 from mlteach.course.exercises.variants import draws
 from mlteach.course.grading import confine
@@ -15,14 +16,8 @@ from mlteach.errors import MlteachError
 STUDENTS = 3
 
 
-def filled_cells(master: Master) -> list[tuple[str, str]]:
-    """The student's copy with every solution typed in."""
-    return [(cell.type, cell.source if cell.role == "work" else cell.blank) for cell in master.cells]
-
-
-def leaks(master: Master) -> Iterator[str]:
+def leaks(master: Master, copy: str) -> Iterator[str]:
     """Lines of solutions that a student can also read somewhere in their copy."""
-    copy = "".join(source for _, source in notebook_cells(json.loads(student_copy(master))))
     for cell in master.cells:
         for line in set(cell.source.splitlines()) - set(cell.blank.splitlines()):
             if cell.role == "work" and len(line.strip()) > 15 and line.strip() in copy:
@@ -32,15 +27,18 @@ def leaks(master: Master) -> Iterator[str]:
 def audit(pool: Pool, master: Master, students: int = STUDENTS) -> tuple[list[str], dict[str, bool]]:
     """The master's faults, and for each question whether its answer differs between students."""
     limits = Limits(rules=None if confine.obstacle() else confine.readable([master.path]))
-    faults = [f"The student's copy shows the solution line `{line}`." for line in leaks(master)]
+    copy = notebook_cells(json.loads(student_copy(master)))
+    filled = [(cell.type, cell.source if cell.role == "work" else cell.blank) for cell in master.cells]
+    shown = leaks(master, "".join(source for _, source in copy))
+    faults = [f"The student's copy shows the solution line `{line}`." for line in shown]
     common = pool.solve(master)
-    blank = attempt(pool, master, notebook_cells(json.loads(student_copy(master))), common, limits)
+    blank = attempt(pool, master, copy, common, limits)
     faults += [f"In a blank copy, {note}." for note in blank.notes if "raised" in note]
     faults += [f"In a blank copy, `{name}` has an answer." for name, v in blank.verdicts.items() if v.state != "blank"]
 
     variants = [pool.solve(master, draws("audit", master.name, f"s{n:02}")) for n in range(students)]
     for solved, where in [(common, "With the solutions typed in"), (variants[0], "In a variant")]:
-        full = attempt(pool, master, filled_cells(master), solved, limits)
+        full = attempt(pool, master, filled, solved, limits)
         failed = [name for name, verdict in full.verdicts.items() if verdict.state not in ("right", "recorded")]
         faults += [f"{where}, `{name}` loses its marks. Is all randomness seeded?" for name in failed]
         faults += [f"{where}, {note}." for note in full.notes if failed or "raised" in note]

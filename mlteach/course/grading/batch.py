@@ -9,7 +9,6 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-import mlteach
 from mlteach.course.exercises.master import Master
 from mlteach.course.exercises.seals import Verdict
 from mlteach.course.exercises.variants import draws
@@ -21,6 +20,7 @@ from mlteach.course.grading.roster import Roster
 from mlteach.course.grading.sheets import squashed
 from mlteach.course.grading.submissions import Submission
 from mlteach.errors import MlteachError, listing
+from mlteach.paths import PACKAGE
 
 ASSIGNED = 0.75  # the share of a batch that shows which exercise was set
 _LOADS = re.compile(r"\.(load|read|read_csv|read_excel)\(")
@@ -31,9 +31,9 @@ class Settings:
     masters: dict[str, Master]
     roster: Roster | None
     secret: Path
-    seconds: float = 30
-    gigabytes: float = 2
-    unconfined: bool = False
+    seconds: float
+    gigabytes: float
+    unconfined: bool
     chosen: bool = False  # the instructor named the exercises
     personal: bool = False  # every student is known to have had their own copy
 
@@ -173,7 +173,7 @@ def _loads_other_data(row: Submission, master: Master) -> bool:
 def _fingerprint(master: Master, limits: Limits) -> str:
     """All that a kept run depends on, apart from the submission."""
     digest = hashlib.sha256(f"{limits.seconds} {limits.memory} {limits.rules is None}".encode())
-    for file in [master.path, *master.files, *sorted(Path(mlteach.__file__).parent.rglob("*.py"))]:
+    for file in [master.path, *master.files, *sorted(PACKAGE.rglob("*.py"))]:
         digest.update(file.read_bytes())
     return digest.hexdigest()
 

@@ -13,8 +13,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import mlteach
-from mlteach.paths import COURSE
+from mlteach.paths import COURSE, PACKAGE
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 WRITE_FILE, READ_FILE, READ_DIR, MAKE_DIR, MAKE_FILE = 1 << 1, 1 << 2, 1 << 3, 1 << 7, 1 << 8
@@ -60,7 +59,7 @@ def readable(private: Iterable[Path]) -> list[tuple[str, int]]:
     """Rules that open Python, its libraries and the course's data, and no private path, even inside those."""
     libraries = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
     roots: list[str | Path] = [*libraries, *SYSTEM.split(), Path(sys.base_prefix, "lib"), Path(sys.prefix, "lib")]
-    roots += [Path(mlteach.__file__).parent, COURSE / "data"]
+    roots += [PACKAGE, COURSE / "data"]
     courses = [COURSE, *(Path(library, "mlteach", "_course") for library in libraries)]
     closed = {path.resolve() for path in [*private, *(course / "lessons" for course in courses)] if path.exists()}
 

@@ -14,8 +14,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import mlteach
-from mlteach.course.exercises.checks import WORDING
+from mlteach.course.exercises.checks import worded
 from mlteach.course.exercises.master import read_masters
 from mlteach.course.grading.batch import Settings, grade
 from mlteach.course.grading.pool import Pool
@@ -24,7 +23,7 @@ from mlteach.course.grading.reports import reason
 from mlteach.course.grading.roster import Roster
 from mlteach.course.grading.submissions import Submission, collect
 from mlteach.errors import MlteachError, listing
-from mlteach.paths import COURSE
+from mlteach.paths import COURSE, PACKAGE
 
 NOT_FOR_GRADING = ("jupyterlab", "nbconvert", "sphinx", "voila")
 
@@ -37,11 +36,11 @@ def build(out: Path, settings: Settings) -> None:
     [master], roster = settings.masters.values(), settings.roster
     if roster and not read_secret(settings.secret):
         raise MlteachError(f"There is no secret in {settings.secret}. Release the copies first, or give --secret.")
-    package, scripts = Path(mlteach.__file__).parent, Path(__file__).with_name("templates")
+    scripts = Path(__file__).with_name("templates")
     files = {"setup.sh": scripts / "setup.sh", "run_autograder": scripts / "run_autograder.sh"}
     files |= {"master/master.ipynb": master.path} | {f"master/{file.name}": file for file in master.files}
     files |= {f"roster{roster.path.suffix}": roster.path, "secret": settings.secret} if roster else {}
-    files |= {f"package/mlteach/{file.relative_to(package).as_posix()}": file for file in package.rglob("*.py")}
+    files |= {f"package/mlteach/{file.relative_to(PACKAGE).as_posix()}": file for file in PACKAGE.rglob("*.py")}
     files |= {f"package/mlteach/course/grading/templates/{file.name}": file for file in scripts.glob("*.html")}
     files |= {f"package/mlteach/_course/data/{file.name}": file for file in COURSE.glob("data/*") if file.is_file()}
     needs = [re.split(r"[^\w.-]", line)[0] for line in metadata.requires("mlteach") or [] if "extra ==" not in line]
@@ -90,10 +89,9 @@ def run(root: Path) -> dict[str, Any]:
     tests = [{"name": "Flagged" if row.flags else "Received", "score": 0, "max_score": 0, "output": receipt}]
     for number, question in enumerate(masters[row.exercise].questions, 1):
         verdict, written = row.attempt.verdicts[question.name], question.kind == "text"
-        said = f"{WORDING[verdict.state][2].format(question.name)} {verdict.message}".strip()
         points = {"score": row.points[question.name] or 0, "max_score": 0 if written else question.points}
         name = f"Question {number}: {question.name}" + " (marked by hand)" * written
-        output = row.attempt.texts.get(question.name, said)
+        output = row.attempt.texts.get(question.name, worded(question.name, verdict)[1])
         tests.append({"name": name, **points, "output": output, "visibility": "after_published"})
     if notes := "\n".join(row.attempt.notes):
         tests.append({"name": "Notes", "score": 0, "max_score": 0, "output": notes, "visibility": "after_published"})

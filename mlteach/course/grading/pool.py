@@ -17,9 +17,9 @@ from typing import Any, Self
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-import mlteach
 from mlteach.course.exercises.master import Master
 from mlteach.errors import MlteachError
+from mlteach.paths import PACKAGE
 
 MASTER_SECONDS = 600
 
@@ -110,7 +110,7 @@ class Pool:
             "USERPROFILE": str(self.folder),
             "SYSTEMROOT": os.environ.get("SYSTEMROOT", ""),  # Python cannot start on Windows without it
             "PATH": os.defpath,
-            "PYTHONPATH": os.pathsep.join([*paths, str(Path(mlteach.__file__).parents[1])]),
+            "PYTHONPATH": os.pathsep.join([*paths, str(PACKAGE.parent)]),
             "PYTHONHASHSEED": "0",
             "PYTHONUTF8": "1",
             "MLTEACH_OFFLINE": "1",

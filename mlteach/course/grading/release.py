@@ -7,7 +7,8 @@ from urllib.parse import quote
 from platformdirs import user_config_path
 
 from mlteach.course.exercises.checks import packed
-from mlteach.course.exercises.master import BUNDLED, Master, student_copy
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import BUNDLED, Master
 from mlteach.course.exercises.variants import draws
 from mlteach.course.grading.pool import Pool
 from mlteach.course.grading.roster import Roster

@@ -8,13 +8,14 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
-from mlteach.course.exercises.checks import WORDING, marked_up
+from mlteach.course.exercises.checks import WORDING
 from mlteach.course.exercises.master import Master
 from mlteach.course.grading.marking import merge
 from mlteach.course.grading.release import file_name
 from mlteach.course.grading.roster import Student
 from mlteach.course.grading.sheets import write_sheet
 from mlteach.course.grading.submissions import Submission
+from mlteach.models.display import marked_up
 
 SIGNATURE = b'<meta name="generator" content="mlteach">'
 _PAGES = Environment(loader=PackageLoader("mlteach.course.grading"), autoescape=True, trim_blocks=True)

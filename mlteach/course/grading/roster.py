@@ -11,6 +11,7 @@ from mlteach.errors import MlteachError, listing
 # Headings, without case, spaces or punctuation. The first that is filled for everyone names the students.
 IDS = """studentid studentnumber sisloginid username loginid login netid idnumber id sisuserid userid email
 emailaddress identifier student fullname name studentname""".split()  # noqa: SIM905
+NAMES = IDS[-4:]
 
 
 @dataclass
@@ -48,6 +49,12 @@ class Roster:
             raise MlteachError(
                 f"The roster {path.name} has the headings {listing(rows[0])}. Head the column that "
                 "identifies students `id`, `username`, `email` or `student`."
+            )
+        last = [cell for cell in rows[-1].values() if cell]
+        if len(last) == 1 and " " in last[0] and known[0] not in NAMES:
+            raise MlteachError(
+                f"The roster {path.name} ends with `{last[0]}`, alone in its row. If that is a note, delete it; "
+                f"if it is a student, give their `{known[0]}`."
             )
         column = next((heading for heading in known if all(row[heading] for row in rows)), None)
         if column is None:
