@@ -99,7 +99,7 @@ def unit(column: str, data: pd.DataFrame) -> str:
 
 
 def large_type(zoom: float = 1.3) -> None:
-    """Enlarge the type, lines and points of later figures and widgets, for a lecture hall. 1 undoes it."""
+    """Enlarge the type, lines and points of later figures and widgets by `zoom`, for a hall. 1 undoes it."""
     global _zoom
     _zoom = zoom
 

@@ -149,7 +149,11 @@ class Exercise:
 
 
 def exercise(name: str, *, format: int = 0, checks: str = "", student: str = "", variant: str = "") -> Exercise:
-    """Set up the checks of an exercise notebook. A master gives `format`; `mlteach release` writes the rest."""
+    """Set up the checks of an exercise notebook.
+
+    A master gives `format`. In a copy, `mlteach release` writes the packed `checks`, the `student` whom it is for,
+    and the `variant` of the data.
+    """
     if stand_in := STAND_IN.get():
         return stand_in
     result = Exercise(name, variant)
