@@ -117,20 +117,24 @@ def condense(problem: Problem, moments: Moments) -> Moments:
     if len(problem.factors) > 1 or moments.t.shape[-1] > 1:
         return moments
     design = np.hstack([moments.t[..., 0], moments.between[:, :-1, :, 0]]).reshape(-1, groups)
-    left, parts = np.arange(groups), []
-    while len(left):
-        alike = np.abs(design - design[:, :1]).max(0) <= 1e-12 * np.abs(design[:, 0]).max()
-        members, count = left[alike], int(alike.sum())
-        if count < max(q + 1, groups / 20):
-            return moments
-        responses = moments.between[:, -1, members][None]
-        mean = responses.mean(2, keepdims=True)
-        between = np.zeros((q, k, q + 1, batch))
-        between[:, :-1, 0] = moments.between[:, :-1, members[0]] * np.sqrt(count)
-        between[:, -1, 0] = mean[0, :, 0] * np.sqrt(count)
-        between[:, -1, 1:] = flip(cholesky_rows(gram(responses - mean, responses - mean)))[:, :, 0]
-        parts.append((moments.t[:, :, [members[0]] * (q + 1)], between, [float(count)] + [0.0] * q))
-        left, design = left[~alike], design[:, ~alike]
-    ts, betweens, weights = zip(*parts, strict=True)
-    t, between = np.concatenate(ts, axis=2), np.concatenate(betweens, axis=2)
-    return Moments(t, between, moments.within, moments.nobs, np.concatenate(weights))
+    order = np.argsort(np.sqrt(np.arange(len(design)) + np.pi) @ design)  # brings equal designs together
+    design = design[:, order]
+    alike = np.abs(np.diff(design)).max(0) <= 1e-12 * np.abs(design[:, 1:]).max(0)
+    firsts = np.flatnonzero(np.append(True, ~alike))
+    counts = np.diff(firsts, append=groups)
+    common = counts > q + 1
+    if not common.any():
+        return moments
+    responses = moments.between[:, -1:, order]
+    means = np.add.reduceat(responses, firsts, axis=2) / counts[:, None]
+    gaps = responses - means.repeat(counts, axis=2)
+    scatter = np.add.reduceat(times(gaps, flip(gaps)), firsts, axis=2)[:, :, common]
+    # For each common design, a group at the mean and q weightless ones that carry the scatter. The rest stay.
+    models, rest = order[firsts[common]], order[~common.repeat(counts)]
+    centres, carriers = moments.between[:, :, models], np.zeros((q, k, q * len(models), batch))
+    centres[:, -1:] = means[:, :, common]
+    carriers[:, -1] = flip(cholesky_rows(scatter)).reshape(q, -1, batch)
+    between = np.concatenate([centres * np.sqrt(counts[common, None]), carriers, moments.between[:, :, rest]], axis=2)
+    weight = np.concatenate([counts[common], np.zeros(q * len(models)), np.ones(len(rest))])
+    t = moments.t[:, :, np.append(np.tile(models, q + 1), rest)]
+    return Moments(t, between, moments.within, moments.nobs, weight)

@@ -89,7 +89,11 @@ def descend(objective: Objective, start: Array, members: Codes) -> tuple[Optimum
     theta, step = start.copy(), np.zeros(start.shape)
     best, converged = np.full(len(members), np.inf), np.zeros(len(members), bool)
     active = np.arange(len(members))
-    for _ in range(MOST_STEPS):
+    for turn in range(MOST_STEPS):
+        if turn % 6 == 5:  # near a singular optimum, the steps can only crawl round a curved valley: try a jump
+            edge = problem.flattened(theta[:, active])
+            lower = objective(edge, members[active])[0] < best[active]
+            step[:, active[lower]] = (edge - theta[:, active])[:, lower]
         trial = theta[:, active] + step[:, active]
         deviance, gradient, hessian = curvature(objective, trial, members[active])
         gain = best[active] - deviance
@@ -140,10 +144,10 @@ def approach(objective: Objective, start: Array, members: Codes) -> tuple[Array,
     return theta[:, distinct], members[distinct]
 
 
-def maximise(objective: Objective) -> Optimum:
+def maximise(objective: Objective, scatter: bool = True) -> Optimum:
     """The maximum of the likelihood for every data set of a batch: the best of those reached from its starts."""
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then rejected
-        start, members = starts(objective.problem, objective.moments)
+        start, members = starts(objective.problem, objective.moments, scatter)
         if start.size * objective.moments.work > COSTLY:
             start, members = approach(objective, start, members)
         optimum, deviance = descend(objective, start, members)

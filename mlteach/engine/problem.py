@@ -157,6 +157,13 @@ class Problem:
         """How large a change in each parameter counts as large."""
         return np.sqrt(self._same_row @ theta**2 + self.unit[:, None] ** 2)
 
+    def flattened(self, theta: Array) -> Array:
+        """The nearest singular model: the first factor's effects lose the direction in which they vary least."""
+        first, *others = self.roots(theta)
+        axes, sizes, _ = np.linalg.svd(first[:, :, 0].transpose(2, 0, 1))
+        root = (axes * sizes[:, None])[:, :, :-1].transpose(1, 2, 0)[:, :, None]
+        return self.pack([flip(cholesky_rows(times(root, flip(root)))), *others])
+
     def singular(self, theta: Array) -> NDArray[np.bool_]:
         """Whether some combination of effects does not vary between groups, for each batch member."""
         return (np.abs(theta[self.on_diagonal]) < 1e-4).any(0)

@@ -7,11 +7,11 @@ from mlteach.engine.moments import Moments
 from mlteach.engine.problem import Problem
 
 
-def starts(problem: Problem, moments: Moments) -> tuple[Array, Codes]:
+def starts(problem: Problem, moments: Moments, scatter: bool = True) -> tuple[Array, Codes]:
     """Starting values of theta, and the data set of the batch that each is for.
 
     When a predictor's slope within groups disagrees with its slope between them, there is a peak near each, so both
-    give a guess. Small unbalanced studies can have further peaks, often on the boundary, and get scattered starts too.
+    give a guess. Small unbalanced studies can have further peaks, often on the boundary, so `scatter` adds more.
     """
     members, xy = np.arange(moments.batch), problem.xy
     between, within = moments.between[:, xy], moments.within[xy, xy].sum(2, keepdims=True)
@@ -24,8 +24,8 @@ def starts(problem: Problem, moments: Moments) -> tuple[Array, Codes]:
     found, owners = [guess, pooled[:, differs]], [members, members[differs]]
 
     first, rows_each = problem.factors[0], problem.nobs / (len(guess) + problem.p)
-    balanced = (moments.weight == 0).any() and np.allclose(moments.t, moments.t[:, :, :1])
-    if rows_each < 20 and not (balanced and first.free[:, 0].all()):
+    balanced = (moments.weight != 1).all() and np.allclose(moments.t, moments.t[:, :, :1])
+    if scatter and rows_each < 20 and not (balanced and first.free[:, 0].all()):
         rng = np.random.default_rng(0)
         for index in range(18 if rows_each < 12 else 6):
             direction = rng.standard_normal(len(guess)) * (0.3, 1, 4)[index % 3] * (10 if index > 13 else 1)

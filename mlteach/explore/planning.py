@@ -32,7 +32,10 @@ BUDGET = 160_000  # numbers in one Newton step of all the refits together: what 
 def _affordable(study: Model) -> int:
     """How many studies to simulate. Groups that all differ in design cost far more than identical ones."""
     pilot = condense(study.problem, next(simulate_moments(study, [1], np.random.default_rng(0))))
-    cost = len(starts(study.problem, pilot)[1]) * (len(study.theta) + 1) * (pilot.work + 20) + study.moments.work / 8
+    cost = (
+        len(starts(study.problem, pilot, scatter=False)[1]) * (len(study.theta) + 1) * (pilot.work + 20)
+        + study.moments.work / 8
+    )
     return int(np.clip(round(BUDGET / cost, -1), SHOWN, MOST_STUDIES))
 
 

@@ -86,7 +86,7 @@ class Plan:
         """The estimates' errors and the intervals' margins, (terms, studies), and which fits were singular."""
         parts = []
         for moments in simulate_moments(study, counts, np.random.default_rng(seed)):
-            refits = Refits(study.problem, moments, study.reml)
+            refits = Refits(study.problem, moments, study.reml, scatter=False)
             error, df = refits.tests
             parts.append((refits.fixed, t_quantile(df, 1 - alpha) * error, refits.singular))
         errors, margins, singular = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))

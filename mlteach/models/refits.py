@@ -21,9 +21,9 @@ class Refits:
     Where a refit did not converge, `theta` is the last point tried and every other result is NaN.
     """
 
-    def __init__(self, problem: Problem, moments: Moments, reml: bool) -> None:
+    def __init__(self, problem: Problem, moments: Moments, reml: bool, scatter: bool = True) -> None:
         self._objective = Objective(problem, condense(problem, moments), reml)
-        optimum = maximise(self._objective)
+        optimum = maximise(self._objective, scatter)
         self.theta, self.converged = optimum.theta, optimum.converged
 
         def read(solution: Solution) -> list[Array]:

@@ -46,6 +46,27 @@ def test_a_balanced_study_condenses_without_changing_its_likelihood():
     np.testing.assert_allclose(condensed.gradient(True), whole.gradient(True))
 
 
+def test_drop_outs_stay_as_they_are_while_the_complete_groups_condense():
+    chicks = mt.load("chickweight")
+    fit = mt.lmer("weight ~ Time * Diet + (Time | Chick)", chicks)
+    drop_outs = (chicks.groupby("Chick").size() < 12).sum()
+    assert len(condense(fit.problem, fit.moments).weight) == 4 * 3 + drop_outs  # three stand-ins for each diet
+    responses = fit.responses(3, seed=1)
+    refits, theta = fit.refit(responses.to_numpy()), fit.theta
+    for k in range(3):
+        single = mt.lmer(fit.formula, chicks.assign(weight=responses[k]))
+        assert refits.loglik[k] == pytest.approx(Dense(single).loglik(True))
+    whole, small = (Solution(fit.problem, m, 2 * theta) for m in (fit.moments, condense(fit.problem, fit.moments)))
+    np.testing.assert_allclose(small.gradient(True), whole.gradient(True))
+
+
+@pytest.mark.filterwarnings("error")  # a refit that does not converge warns
+def test_a_singular_optimum_is_reached_in_few_steps(monkeypatch):
+    fit = mt.lmer("mAch ~ meanses + cses * sector + (cses | school)", mt.load("hsb"))
+    monkeypatch.setattr(optimise, "MOST_STEPS", 25)  # Newton's steps alone take 200 for the slowest of these
+    assert mt.power(fit, "cses", groups=30, size=3, n=2000)["singular"].item() > 0.5
+
+
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_scipy_finds_no_higher_peak(formula):
     fit = mt.lmer(formula, study(3, groups=6, rows=30))

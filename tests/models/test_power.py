@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import mlteach as mt
-from mlteach.models.power import Plan
+from mlteach.models.power import Plan, simulate_moments
+from mlteach.models.refits import Refits
 
 SLOPES = "Reaction ~ Days + (Days | Subject)"
 
@@ -25,6 +26,13 @@ def trial(sd=3.0, sigma=6.0):
 @pytest.fixture(scope="module")
 def sleep():
     return mt.lmer(SLOPES, mt.load("sleepstudy"))
+
+
+def test_scattered_starts_would_change_no_test():
+    study = Plan(mt.lmer("mAch ~ cses * sector + (cses | school)", mt.load("hsb"))).study(8, 4)
+    moments = next(simulate_moments(study, [300], np.random.default_rng(1)))
+    quick, thorough = (Refits(study.problem, moments, True, scatter) for scatter in (False, True))
+    np.testing.assert_allclose(quick.fixed / quick.tests[0], thorough.fixed / thorough.tests[0], atol=0.01)
 
 
 def check_t_test(table, error, df, n, alpha=0.05):
