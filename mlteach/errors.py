@@ -54,3 +54,9 @@ def check_count(name: str, count: int, most: int = 1_000_000) -> int:
     if not isinstance(count, Integral) or not 1 <= count <= most:
         raise MlteachError(f"The number of {name} must be a whole number from 1 to {most:,}. Got {count!r}.")
     return int(count)
+
+
+def check_flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise MlteachError(f"`{name}` is True or False. Got {value!r}.")
+    return bool(value)

@@ -67,12 +67,12 @@ class Density:
         # Each SD is sampled in units that give its column a mean square of one.
         self._lengths = [np.linalg.norm(np.linalg.inv(factor.scale), axis=0) for factor in problem.factors]
 
-    def starts(self, theta: Array, sigma: Array, rng: np.random.Generator, count: int = 6) -> Array:
+    def starts(self, theta: Array, sigma: Array, rng: np.random.Generator) -> Array:
         """Points to look for peaks from: each SD large or tiny, each t prior believed or not; and the given fit.
 
         When the priors contradict the data, there can be one peak that suits each.
         """
-        low = rng.random((self.count + 1 + len(self._df), count)) < np.r_[0, 1, np.full(count - 2, 0.5)]
+        low = rng.random((self.count + 1 + len(self._df), 6)) < [0, 1, 0.5, 0.5, 0.5, 0.5]
         low[: self.count] &= self.problem.on_diagonal[:, None]
         low[self.count] = False
         sigma, angles = sigma / self.problem.y_scale, []
@@ -107,10 +107,8 @@ class Density:
 
     def solutions(self, moments: Moments, theta: Array, log_weights: Array) -> Iterator[tuple[slice, Solution]]:
         """Solve a few points at a time, with the priors' rows added to the data."""
-        size, last = 60_000 // moments.work, self.problem.xy
-        size = size if size >= 8 else 1
-        for start in range(0, theta.shape[1], size):
-            part = slice(start, start + size)
+        last = self.problem.xy
+        for part in moments.pieces(theta.shape[1]):
             weights = np.exp(log_weights[:, part])
             within = np.repeat(moments.within, weights.shape[1], axis=3)
             within[last, last, 0] += (self._rows.T[:, None] * self._rows.T) @ weights

@@ -44,7 +44,11 @@ def effects(
 
 
 def lines(solution: Solution, x: Array, factors: Sequence[Columns]) -> tuple[Array, Array]:
-    """The mean and relative variance of x b + z u for each row: two arrays of (rows, batch)."""
+    """The mean and relative variance of x b + z u for each row: two arrays of (rows, batch).
+
+    A nested group's effect is in doubt partly through the group that it lies in. So a row needs that outer group's
+    true code, even where its columns for the outer factor are zero.
+    """
     problem, count = solution.problem, len(x)
     columns = []
     for index, (factor, rows) in enumerate(zip(problem.factors, factors, strict=True)):

@@ -45,7 +45,8 @@ class Level:
 class Solution:
     """The model solved at each column of `theta`, (parameters, batch).
 
-    The outer coefficients are the effects of crossed factors, if any, and then the fixed effects.
+    The outer coefficients are the effects of crossed factors, if any, and then the fixed effects. In `_contrast` and
+    `_covariance` the crossed effects are spherical; `contrast` and `covariance` multiply them by their roots.
     """
 
     def __init__(self, problem: Problem, moments: Moments, theta: Array) -> None:
@@ -161,6 +162,7 @@ class Solution:
         moment = self._scale_both_sides(moment)
         for depth, level in reversed(list(enumerate(self.levels))):
             own = level.precision if depth else level.precision * self.moments.weight[:, None]
+            # The derivative by a group's covariance V is V⁻¹ - V⁻¹ R M R' V⁻¹, for its other columns R and moment M.
             excess = own - times(times(level.weighted, moment), flip(level.weighted))
             slopes.insert(0, 2 * times(gram(level.t, times(excess, level.t)), level.root))
             if depth:
@@ -181,12 +183,7 @@ def solve_each(
 ) -> list[Array]:
     """Solve at each column of theta, for the data set that `members` names, and `read` arrays off the solutions.
 
-    A large batch goes in pieces that fit the processor's cache. The arrays read must have the batch axis last.
+    The arrays read must have the batch axis last.
     """
-    size = 40_000 // moments.work
-    size = size if size >= 12 else 1  # a short last axis is slower than none
-    pieces = [
-        read(Solution(problem, moments.take(members[start : start + size]), theta[:, start : start + size]))
-        for start in range(0, len(members), size)
-    ]
+    pieces = [read(Solution(problem, moments.take(members[at]), theta[:, at])) for at in moments.pieces(len(members))]
     return [np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)]

@@ -40,6 +40,12 @@ class Moments:
         """(q, groups, batch): whether a group's own rows tell each of its effects from those before it."""
         return np.einsum("iigb->igb", self.t) > 0
 
+    def pieces(self, count: int) -> list[slice]:
+        """A large batch in pieces that fit the processor's cache."""
+        size = 60_000 // self.work
+        size = size if size >= 8 else 1  # a short last axis is slower than none
+        return [slice(start, start + size) for start in range(0, count, size)]
+
     def take(self, members: Codes) -> "Moments":
         if self.batch == 1:
             return self

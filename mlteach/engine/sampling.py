@@ -18,6 +18,7 @@ Density = Callable[[Array, bool], tuple[Array, Array]]  # the log density and, i
 Run = tuple[str, Array]  # the method, and its draws as (parameters, chains, draws)
 TAILS = 7  # degrees of freedom of the mixture's components
 PARTS = 6  # how many components adapt
+WARM_UP = 25  # thinned draws that each independence chain throws away
 TRIAL = 1500  # points in each round of fitting the mixture
 
 
@@ -133,15 +134,16 @@ def runs(density: Density, starts: Array, draws: int, effort: float, rng: np.ran
     for attempt in range(12):
         points, log_weights = propose(TRIAL * (1 + attempt // 3))
         mixture, share = learn(points, log_weights)
+        # Stop when it fits, by a standard that falls with each round, or when it clearly never will.
         if share > 0.7 - 0.06 * attempt > 0.1 or (attempt > 3 and share < 0.05):
             break
     for attempt in range(5):
         thin = round(effort * 2**attempt / share)
         if thin > 800 / len(starts):  # the more parameters, the sooner gradients pay
             break
-        points, log_weights = propose(4 * thin * (ceil(draws / 4) + 25))
+        points, log_weights = propose(4 * thin * (ceil(draws / 4) + WARM_UP))
         chains = [chain[_visits(log_weights[chain], rng)] for chain in np.arange(len(log_weights)).reshape(4, -1)]
-        kept = np.array(chains)[:, 25 * thin :: thin]
+        kept = np.array(chains)[:, WARM_UP * thin :: thin]
         if np.bincount(kept.ravel()).max() <= 10 + draws / 400:  # a long stay in a tail would bend its quantiles
             yield "independence Metropolis", points[:, kept]
         mixture, share = learn(points, log_weights)

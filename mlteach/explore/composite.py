@@ -20,12 +20,7 @@ from mlteach.plot import style
 from mlteach.plot.grid import Grid, choose_groups, padded, sample_note
 from mlteach.plot.strokes import moving, strokes
 
-LOOKS: list[dict[str, Any]] = [
-    {"color": style.DATA, "linestyle": "--"},
-    {"color": style.ACCENT, "linestyle": "-"},
-    {"color": "#E69F00", "linestyle": "-."},
-    {"color": "#56B4E9", "linestyle": ":"},
-]
+LOOKS = [{"color": style.DATA, "linestyle": "--"}, {"color": style.ACCENT, "linestyle": "-"}, *style.SERIES[1::3]]
 
 
 class Menu:

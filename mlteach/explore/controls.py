@@ -25,8 +25,8 @@ def toggle(label: str, value: bool = False) -> Any:
     return widgets.Checkbox(value, description=label, indent=False, layout={"width": "auto"})
 
 
-def choice(label: str, options: Iterable[Any] | Mapping[str, Any], value: Any = None) -> Any:
+def choice(label: str, options: Iterable[str] | Mapping[str, Any], value: Any = None) -> Any:
     """A drop-down list, of values or of {label: value}. It starts at `value`, or at the first."""
-    options = list(options.items() if isinstance(options, Mapping) else options)
+    pairs = list(options.items()) if isinstance(options, Mapping) else [(name, name) for name in options]
     start = {} if value is None else {"value": value}
-    return widgets.Dropdown(options=options, **start, **_look(label))
+    return widgets.Dropdown(options=pairs, **start, **_look(label))

@@ -15,7 +15,7 @@ from mlteach.models.levels import Levels
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.plot import style
 from mlteach.plot.arrows import contour, origin, pair_root, shift, split
-from mlteach.plot.grid import Grid, padded, typical
+from mlteach.plot.grid import Grid, padded, typical, with_units
 from mlteach.plot.strokes import Ribbon, moving, strokes
 
 GROUPS = 40
@@ -78,10 +78,8 @@ def covariance(fit: MultilevelFit) -> Live:
 
     def draw(fig: Figure) -> Callable[..., str]:
         left, right = fig.subplots(1, 2)
-        unit = style.unit(fit.design.response, fit.data)
         left.set(xlim=(-reach, reach), ylim=(-2.6 * most1, 2.6 * most1), title="Contours: 50% and 95% of groups")
-        left.set_xlabel("Intercept effect" + f" ({unit})" * bool(unit))
-        left.set_ylabel("Slope effect" + f" ({unit} per unit)" * bool(unit))
+        left.set(xlabel=with_units("Intercept effect", fit), ylabel=with_units("Slope effect", fit, term))
         left.axhline(0, color=style.FAINT, linewidth=0.8)
         left.axvline(0, color=style.FAINT, linewidth=0.8)
         rings = [moving(left, color=style.MULTILEVEL, gid="contour") for _ in SHARES]

@@ -8,6 +8,7 @@ import io
 import re
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
@@ -89,13 +90,14 @@ class Live(widgets.VBox):
         try:
             for name, value in values.items():
                 control = self.controls[name]
-                if isinstance(control, widgets.SelectionSlider):
-                    stops = [stop for _, stop in control.options]
-                    value = value if value in stops else min(stops, key=lambda stop: abs(stop - value))
-                control.value = value
+                stops = [stop for _, stop in getattr(control, "options", [("", False), ("", True)])]
+                if isinstance(control, widgets.SelectionSlider) and isinstance(value, Real) and value not in stops:
+                    value = min(stops, key=lambda stop: abs(stop - value))
+                check_known([value], stops, f"The control `{name}` has no setting")
+                control.value = stops[stops.index(value)]
         finally:
             self._setting = False
-        self._changed()
+            self._changed()
         return self
 
     def preset(self, name: str) -> "Live":

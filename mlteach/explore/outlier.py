@@ -1,6 +1,7 @@
 """Move one group, or drop it, and watch the fit."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -28,7 +29,7 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
     grid, y, p, before = Grid(fit, x, within=True), fit.design.y, len(fit.terms), fit.parameters
     effects = fit.group_effects(grouping.name).to_numpy()
     unusual = np.argsort(-(effects.T * (np.linalg.pinv(effects.T @ effects) @ effects.T)).sum(0), kind="stable")
-    labels, line = grouping.labels(), fit.rows(grid.rows(typical(fit)), "average").x
+    line = fit.rows(grid.rows(typical(fit)), "average").x
     tidy = fit.tidy()[: min(p, MOST_TERMS)]
     centre, error, places = tidy["estimate"].to_numpy(), tidy["std_error"].to_numpy(), np.arange(len(tidy))
     reach = float(f"{3 * y.std():.1g}")
@@ -51,8 +52,8 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
         intervals = moving(moves, color=style.MULTILEVEL, lw=2, solid_capstyle="butt", gid="intervals")
         points = moving(moves, "o", color=style.MULTILEVEL, gid="changes")
 
-        def move(group: int, shift: float, tilt: float, drop: bool) -> str:
-            own = grouping.codes == group
+        def move(group: Any, shift: float, tilt: float, drop: bool) -> str:
+            own = grouping.codes == grouping.find([group])
             moved = y + own * (shift + tilt * (grid.observed - grid.observed[own].mean()))
             refits, values, distance = refit_rows(fit, [~(own & drop)], moved)
             shown = np.flatnonzero(own)[:: -(-own.sum() // MOST_ROWS)]
@@ -81,7 +82,7 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
     stops = np.arange(-10, 11) / 10
     still: dict[str, float] = {"shift": 0, "tilt": 0, "drop": False}
     controls = {
-        "group": choice(grouping.name, {labels[code]: code for code in unusual[:MOST_GROUPS].tolist()}),
+        "group": choice(grouping.name, grouping.menu(unusual[:MOST_GROUPS])),
         "shift": steps("Raise by", reach * stops, 0),
         "tilt": steps("Add to its slope", steepest * stops, 0),
         "drop": toggle("Drop this group"),

@@ -35,7 +35,6 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
     grid, dials, grouping = Grid(fit, x), Dials(fit, endless=False), fit.grouping()
     dials.add_sigma()
     asked = choose_groups(fit, group)[:1]
-    labels = {int(code): grouping.levels[code] for code in np.union1d(asked, choose_groups(fit))}
     everybody = grid.rows(typical(fit))
     count = int(np.clip(500_000 // (len(grouping.levels) * len(grouping.terms)), SHOWN, 2000))
     widest = heights(fit, everybody, True, {"of": "new_group", "observation": True, "level": 0.99, "method": "known"})
@@ -44,8 +43,10 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
     place = f"{grid.name} = {end}" if grid.name else "any row"
 
     @cache
-    def encoded(of: str, group: int) -> Rows:
-        return fit.rows(grid.rows(own_values(fit, labels[group])) if of == "group" else everybody, of)
+    def encoded(of: str, group: Any) -> tuple[Rows, Any]:
+        """The rows of the line, and the places of the group's own data if it is that group's."""
+        own = np.flatnonzero((grouping.codes == grouping.find([group])) & (of == "group"))[:300]
+        return fit.rows(grid.rows(own_values(fit, group)) if of == "group" else everybody, of), own
 
     def draw(fig: Figure) -> Callable[..., str]:
         ax, side = fig.subplots(1, 2, width_ratios=[3.2, 1], sharey=True)
@@ -62,9 +63,9 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
         bars.set_facecolor(style.MULTILEVEL)
         cuts = moving(side, color=style.TRUTH, linewidth=1, gid="limits")
 
-        def move(of: str, group: int, observation: bool, level: float, **values: float) -> str:
+        def move(of: str, group: Any, observation: bool, level: float, **values: float) -> str:
             model, rng = dials.model(**values), np.random.default_rng(1)  # the same luck each time: draws glide
-            rows = encoded(of, group)
+            rows, own = encoded(of, group)
             estimate, lower, upper = model.known_band(target(fit.problem, rows, observation), level)
             lines = model.sample(count, rng).lines(rows, observation, rng)
             ribbon.move(estimate, lower, upper)
@@ -73,14 +74,13 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
                 strands.set(data=dots(ax, grid.x.repeat(SHOWN), some), linewidth=2.5)
             else:
                 strands.set(data=strokes(grid.x, some.T), linewidth=0.7)
-            own = np.flatnonzero((grouping.codes == group) & (of == "group"))[:300]
             points.set_data(grid.observed[own], fit.design.y[own])
             frequency, edges = np.histogram(lines[-1], 25)
             bars.set_data(frequency / frequency.max(), edges)
             cuts.set_data(strokes(np.array([0, 1.05]), np.array([[lower[-1]], [upper[-1]]])))
 
             whose = {"average": "the average line", "new_group": "the line of a group not yet seen"}.get(
-                of, f"the line of {grouping.name} {labels[group]}"
+                of, f"the line of {grouping.name} {group}"
             )
             question = f"Where will one observation fall round {whose}?" if observation else f"Where is {whose}?"
             inside = (lower[:, None] <= lines) & (lines <= upper[:, None])
@@ -94,7 +94,7 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
 
     controls = {
         "of": choice("Band for", TARGETS),
-        "group": choice("Known group", {str(label): code for code, label in labels.items()}, int(asked[0])),
+        "group": choice("Known group", grouping.menu(np.union1d(asked, choose_groups(fit))), *grouping.levels[asked]),
         **dials.controls,
         "level": steps("Level", LEVELS, 0.95, "{:.0%}".format),
         "observation": toggle("Add residual noise"),

@@ -27,7 +27,8 @@ class Terms:
 
     def __init__(self, formula: Formula, terms: Any, values: Values, rows: int) -> None:
         self.formula, self.terms, self.uses = formula, terms, formula.uses(terms)
-        self._recipe = terms
+        self._recipe, self._values, self._rows = terms, values, rows
+        self._row_by_row = not any("(" in str(term) for term in terms)  # a call could look at the whole column
         levels = {name: len(getattr(values[name], "categories", [0])) for name in self.uses}
         width = sum(prod(levels[name] for name in formula.uses([term])) for term in terms)
         if width > MOST_COLUMNS or width * rows > MOST_CELLS:
@@ -40,12 +41,25 @@ class Terms:
         made = self._make(values, rows)
         self._recipe = made.model_spec
         self.names = [formula.restore(name) for name in self._recipe.column_names]
-        # For each column, the index of the term that made it.
-        self.owners = [index for index, part in enumerate(self._recipe.structure) for _ in part.columns]
         self.matrix = self._checked(made, rows)
 
     def encode(self, values: Values, rows: int) -> NDArray[np.float64]:
         return self._checked(self._make(values, rows), rows)
+
+    def check_row_by_row(self) -> None:
+        """Refuse a column such as `x - np.mean(x)`, which new data would give another meaning."""
+        if self._row_by_row:
+            return
+        whole = self.encode(self._values, self._rows)
+        for row in {0, *whole.argmin(0)[-1:], *whole.argmax(0)[-1:], self._rows - 1}:
+            made = self._make({name: self._values[name][row : row + 1] for name in self.uses}, 1)
+            same = np.abs(np.asarray(made, float).ravel() - whole[row]) <= 1e-8 * np.abs(whole).max(0)
+            if not same.all():
+                raise MlteachError(
+                    f"`{self.names[same.argmin()]}` depends on all the rows at once, so it would mean something else "
+                    "for new ones. Write `center(x)` or `scale(x)`, or make it a column of the data before fitting."
+                )
+        self._row_by_row = True
 
     def _make(self, values: Values, rows: int) -> Any:
         frame = {self.formula.alias(name): values[name] for name in self.uses}
@@ -92,6 +106,10 @@ class Grouping:
     def labels(self, codes: Any = slice(None)) -> list[str]:
         """Groups' labels as text. One that is a combination of columns keeps its parts apart."""
         return [", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in self.levels[codes]]
+
+    def menu(self, codes: Any) -> dict[str, Any]:
+        """Some groups' labels, under their text."""
+        return dict(zip(self.labels(codes), self.levels[codes].tolist(), strict=True))
 
     def find(self, labels: Any) -> NDArray[np.intp]:
         """The codes of the groups that a user names, by one label or a list of them."""

@@ -36,8 +36,12 @@ def read(
     """
     if not isinstance(path, str | Path):
         raise MlteachError('`read` takes the name of a file, as in `mt.read("scores.csv")`.')
-    if decimal not in (None, ".", ",") or (sep is not None and len(sep) != 1):
-        raise MlteachError('`decimal` must be "." or ",", and `sep` one character.')
+    if (
+        decimal not in (None, ".", ",")
+        or not isinstance(header, int | None)
+        or not (sep is None or (isinstance(sep, str) and len(sep) == 1))
+    ):
+        raise MlteachError('`decimal` must be "." or ",", `sep` one character, and `header` the number of one row.')
     path = Path(path).expanduser()
     if not path.is_file():
         near = [file.name for file in path.parent.glob("*.*")]
@@ -141,6 +145,12 @@ def _table(rows: list[list[str]], header: int | None, strict: bool) -> tuple[pd.
     grid = grid.loc[filled.any(axis=1), filled.any()]
     if grid.empty:
         raise MlteachError("It is empty.")
+    first, second = ([rows[row - 1] for row in grid.index[:2]] + [[]])[:2]
+    if strict and header is None and 1 < len(first) == len(second) - 1 and second[-1] and any(map(is_number, second)):
+        raise MlteachError(
+            f"Row {grid.index[0]} has one name fewer than the next has cells, as in a file from R's `write.table`. "
+            "Save it with `write.csv`, or add the name. If that row is a title, give the names' row as `header=`."
+        )
     top = _header_row(grid) if header is None else header
     if top not in grid.index:
         raise MlteachError(f"It has no names in row {header!r}. `header` counts rows from 1.")

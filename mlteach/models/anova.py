@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from mlteach.engine.batched import Array, Codes
-from mlteach.errors import MlteachError, check_count, listing
+from mlteach.errors import MlteachError, check_count, check_flag, listing
 from mlteach.models.base import require
 from mlteach.models.comparable import Fitted, basis, match_rows, spans, zero_variances
 from mlteach.models.display import Report, p_value
 from mlteach.models.least_squares import PooledFit
 from mlteach.models.multilevel import MultilevelFit
-from mlteach.models.population import Seed
+from mlteach.models.population import Seed, generator
 from mlteach.models.refits import batches
 
 TIE = 1e-6  # statistics this close are equal: a singular fit gives zero only up to rounding
@@ -70,7 +70,7 @@ def anova(*fits: Fitted, bootstrap: int = 0, seed: Seed = None, reml: bool | Non
     table["bic"] = deviance + np.log(len(pairs[0][2])) * table["npar"]
     table["loglik"], table["deviance"] = -deviance / 2, deviance
     table[["statistic", "df", "p_value", *["p_bootstrap"] * bool(bootstrap)]] = np.nan
-    rng, simulated = np.random.default_rng(seed), {}
+    rng, simulated = generator(seed), {}
     for (a, b, order), fall in zip(pairs, -np.diff(deviance), strict=True):
         small, large = models[a], models[b]
         zeros, df = zero_variances(small, large, order), large.nparams - small.nparams
@@ -109,7 +109,7 @@ def _method(models: Mapping[str, Fitted], same_fixed: bool, asked: bool | None) 
     why = "the fixed effects differ, and REML likelihoods can be compared only when they are the same"
     if asked and not same_fixed:
         raise MlteachError(f"Leave out `reml=True`: {why}.")
-    reml = same_fixed and set(methods.values()) == {True} if asked is None else bool(asked)
+    reml = same_fixed and set(methods.values()) == {True} if asked is None else check_flag("reml", asked)
     if same_fixed:
         why = "ML and REML likelihoods cannot be compared with each other" if asked is None else "you asked for it"
     if refitted := [name for name, method in methods.items() if method != reml]:

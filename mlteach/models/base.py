@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -118,6 +119,8 @@ class Specified(Report):
             raise MlteachError(f"`of` is one of {listing(TARGETS)}. Got {of!r}.")
         design = self.design
         if isinstance(new, Mapping):
+            if len({len(values) for values in new.values() if np.ndim(values)}) > 1:
+                raise MlteachError(f"The new data's columns {listing(new)} have different lengths.")
             new = pd.DataFrame(new, index=None if any(map(np.ndim, new.values())) else [0])
         frame = self.data if new is None else new
         groupings = [] if of == "average" else design.groupings
@@ -131,6 +134,8 @@ class Specified(Report):
         if of == "new_group" and len(known) == len(groupings):
             known = []
         parts = [design.fixed, *(part for grouping in groupings for part in grouping.parts)]
+        for part in parts if new is not None else []:
+            part.check_row_by_row()
         names = [name for part in parts for name in part.uses] + [name for g in known for name in g.columns]
         picked = columns.pick(frame, dict.fromkeys(names), "The new data")
         complete = ~np.logical_or.reduce([np.zeros(len(frame), bool), *map(columns.blank, picked.values())])
@@ -165,14 +170,17 @@ class Specified(Report):
             )
         return notes
 
+    @cached_property
+    def _aliasing(self) -> tuple[Array, Array]:
+        """(terms, dropped): each dropped column as a combination of the kept ones; and its largest value."""
+        lost, lengths = np.delete(self.design.fixed.matrix, self._columns, 1), np.linalg.norm(self.x, axis=0)
+        return np.linalg.lstsq(self.x / lengths, lost, rcond=None)[0] / lengths[:, None], np.abs(lost).max(0)
+
     def _estimable(self, x: Array) -> Array:
         """Drop the redundant columns of new rows. A row that would need them, such as an empty cell, becomes NaN."""
-        others = [index for index in range(x.shape[1]) if index not in self._columns]
-        lengths = np.linalg.norm(self.x, axis=0)
-        mix = np.linalg.lstsq(self.x / lengths, self.design.fixed.matrix[:, others], rcond=None)[0]
-        kept = x[:, self._columns]
-        slack = 1e-6 * (np.abs(kept / lengths) @ np.abs(mix) + np.abs(self.design.fixed.matrix[:, others]).max(0))
-        return np.where((np.abs(kept / lengths @ mix - x[:, others]) > slack).any(1)[:, None], np.nan, kept)
+        (mix, sizes), kept = self._aliasing, x[:, self._columns]
+        slack = 1e-6 * (np.abs(kept) @ np.abs(mix) + sizes)
+        return np.where((np.abs(kept @ mix - np.delete(x, self._columns, 1)) > slack).any(1)[:, None], np.nan, kept)
 
 
 class Fit(Specified):

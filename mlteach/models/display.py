@@ -21,7 +21,7 @@ def marked_up(text: str) -> str:
 
 def to_precision(value: float, size: float) -> str:
     """A value to two decimals, or to as many as show two digits of `size`, such as its standard error."""
-    decimals = max(2, 1 - int(np.floor(np.log10(size)))) if size > 0 else 2
+    decimals = max(2, 1 - int(np.floor(np.log10(size)))) if 0 < size < np.inf else 2
     return f"{value:z.{decimals}f}" if decimals < 8 else f"{value:.2e}"
 
 

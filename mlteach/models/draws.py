@@ -1,13 +1,14 @@
 """Plausible values of all parameters, from a fit or a posterior, and the lines that they imply."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mlteach.engine.batched import Array
 from mlteach.models.base import Rows
-from mlteach.models.population import Model
+from mlteach.models.population import Model, generator
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Draws:
     def limits(self, rows: Rows, observation: bool, level: float, seed: int | None) -> tuple[Array, Array]:
         """The quantiles of `lines`, a few rows at a time."""
         limits, size = np.empty((2, len(rows.x))), max(1, 2_000_000 // len(self.sigma))
-        seeds = np.random.SeedSequence(seed).spawn(1)[0]  # not the stream that made the draws
+        seeds: Any = generator(seed).spawn(1)[0].bit_generator.seed_seq  # not the stream that made the draws
         for start in range(0, len(rows.x), size):
             part = slice(start, start + size)
             rng = np.random.default_rng(seeds)

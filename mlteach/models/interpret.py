@@ -174,10 +174,8 @@ class Words:
         """A warning if a dropped column repeats this one, whose coefficient must then stand for both."""
         if not self.fit.dropped:
             return ""
-        whole, x = self.fit.design.fixed, self.fit.x
-        lost = whole.matrix[:, [whole.names.index(name) for name in self.fit.dropped]]
-        mix = np.linalg.lstsq(x / np.linalg.norm(x, axis=0), lost, rcond=None)[0][self.fit.terms.index(term)]
-        names = np.array(self.fit.dropped)[abs(mix) > 1e-6 * np.linalg.norm(lost, axis=0)]
+        (mix, sizes), place = self.fit._aliasing, self.fit.terms.index(term)
+        names = np.array(self.fit.dropped)[abs(mix[place]) * abs(self.fit.x[:, place]).max() > 1e-6 * sizes]
         warning = (
             f" That holds only if the dropped {listing(names)} has no part to play: the data cannot separate them."
         )

@@ -11,7 +11,7 @@ from scipy import optimize, special
 from mlteach.engine.batched import Array
 from mlteach.engine.likelihood import Solution
 from mlteach.engine.moments import condense, reduce
-from mlteach.engine.problem import Problem
+from mlteach.engine.problem import Problem, group_values
 from mlteach.errors import MlteachError, check_level
 from mlteach.models.bands import target
 from mlteach.models.base import Rows, t_quantile
@@ -112,10 +112,11 @@ def group_intervals(fit: MultilevelFit, group: str | None = None, level: float =
     grouping, parts = checked_grouping(fit, group), []
     known = Problem(fit.problem.x[:, :0], fit.problem.y, fit.problem.factors)  # no fixed effects are left in doubt
     solution, size = Solution(known, reduce(known), fit.theta), len(grouping.levels)
+    groupings = fit.design.groupings
+    outers = [group_values(grouping.codes, other.codes) for other in groupings]
+    codes: Any = [np.zeros(size, np.intp) if outer is None else outer for outer in outers]
     for term, effects in fit.group_effects(grouping.name).items():
-        groupings = fit.design.groupings
         z = [np.tile([g is grouping and name == term for name in g.terms], (size, 1)) for g in groupings]
-        codes: Any = [np.arange(size) * (g is grouping) for g in groupings]
         rows = Rows("group", fit.data, None, np.empty((size, 0)), z, codes)
         error = np.sqrt(target(known, rows, False)(solution)[1][:, 0]) * fit.sigma / known.y_scale
         parts.append(pd.DataFrame({"term": term, "estimate": effects, "std_error": error}))

@@ -13,7 +13,7 @@ from mlteach.engine.likelihood import Solution
 from mlteach.engine.moments import condense
 from mlteach.engine.optimise import Objective, maximise
 from mlteach.engine.uncertainty import Target, fixed_effects, propagate
-from mlteach.errors import MlteachError, check_count, listing
+from mlteach.errors import MlteachError, check_count, check_flag, listing
 from mlteach.inputs.design import Design, Grouping
 from mlteach.models import bands
 from mlteach.models.base import Rows, require, t_quantile, tidy_table
@@ -23,7 +23,7 @@ from mlteach.models.identify import check_noise
 from mlteach.models.interpret import Interpretation, interpret
 from mlteach.models.parameters import Chosen
 from mlteach.models.partial import PartiallyPooled
-from mlteach.models.population import Seed
+from mlteach.models.population import Seed, generator
 
 DRAWS = 4000
 
@@ -36,8 +36,8 @@ class MultilevelFit(PartiallyPooled):
 
     def __init__(self, design: Design, reml: bool) -> None:
         super().__init__(design)
-        check_noise(self, self.problem, self.moments, bool(reml))
-        self.reml = bool(reml)
+        self.reml = check_flag("reml", reml)
+        check_noise(self, self.problem, self.moments, self.reml)
         self._condensed = condense(self.problem, self.moments)
         self._settle(self._optimum(self.reml))
 
@@ -122,7 +122,7 @@ class MultilevelFit(PartiallyPooled):
         """Draw fixed and group effects jointly, taking the variance components as known."""
         most = min(1_000_000, 100_000_000 // self.problem.effect_count)
         sigma = np.full(check_count("draws", DRAWS if n is None else n, most), self.sigma)
-        drawn = effects(self.solution, np.random.default_rng(seed), sigma / self.problem.y_scale)
+        drawn = effects(self.solution, generator(seed), sigma / self.problem.y_scale)
         return Draws.from_engine(self, *drawn, self.theta, sigma)
 
     def known_band(self, target: Target, level: float) -> Array:
@@ -149,6 +149,7 @@ class MultilevelFit(PartiallyPooled):
         """The same fit as a statsmodels `MixedLMResults`."""
         from mlteach.models.interop import mixedlm_results
 
+        require(self, "`to_statsmodels`", MultilevelFit, estimated=True)
         return mixedlm_results(self)
 
     def equations(self, numbers: bool = False) -> Equations:
@@ -157,6 +158,7 @@ class MultilevelFit(PartiallyPooled):
 
     def interpret(self) -> Interpretation:
         """A plain sentence for every fixed effect and variance component."""
+        require(self, "`interpret`", MultilevelFit, estimated=True)
         return interpret(self)
 
     def _heading(self) -> str:

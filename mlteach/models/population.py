@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlteach.engine.batched import Array
 from mlteach.engine.moments import reduce, spread
-from mlteach.errors import MlteachError, check_count, listing
+from mlteach.errors import MlteachError, check_count, check_flag, listing
 from mlteach.inputs.design import Design
 from mlteach.inputs.formula import parse
 from mlteach.models.base import Specified
@@ -17,6 +17,13 @@ from mlteach.models.parameters import Chosen, Parameters, by_name
 from mlteach.models.refits import Refits, batches
 
 Seed = int | np.random.Generator | None
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise MlteachError(f"`seed` is a whole number from 0 up, or a NumPy generator. Got {seed!r}.") from None
 
 
 class Model(Specified):
@@ -111,23 +118,28 @@ class Model(Specified):
 
     def simulate(self, seed: Seed = None) -> pd.DataFrame:
         """One new study: the same rows and predictors, with new group effects and new noise in the response."""
-        return self.data.assign(**{self.design.response: self._responses(1, np.random.default_rng(seed))[:, 0]})
+        if self.design.response not in self.data:
+            raise MlteachError(
+                f"A simulated `{self.design.response}` has no column to go in. Make it a column of the data first, and "
+                "fit that; or use `responses()`."
+            )
+        return self.data.assign(**{self.design.response: self._responses(1, generator(seed))[:, 0]})
 
     def responses(self, n: int = 1000, seed: Seed = None) -> pd.DataFrame:
         """The responses of `n` new studies, a column each. With the same seed, `bootstrap` refits exactly these."""
         count = check_count("studies", n, most=max(1, 100_000_000 // self.nobs))
-        return pd.DataFrame(self._responses(count, np.random.default_rng(seed)), self.data.index)
+        return pd.DataFrame(self._responses(count, generator(seed)), self.data.index)
 
     def simulations(self, n: int, seed: Seed) -> Iterator[Array]:
         """`responses`, in batches of bounded size and with a progress bar."""
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         for count in batches(check_count("refits", n), self.problem, self.moments):
             yield self._responses(count, rng)
 
     def refit(self, responses: Array, reml: bool | None = None) -> Refits:
         """Fit this model to each column of `responses`, (rows, batch)."""
         moments = reduce(self.problem, self.problem.standardise(responses))
-        return Refits(self.problem, moments, self.reml if reml is None else reml)
+        return Refits(self.problem, moments, self.reml if reml is None else check_flag("reml", reml))
 
     def tabulate(self, refits: Refits) -> pd.DataFrame:
         """A row for each refit, a column for each parameter."""

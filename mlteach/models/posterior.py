@@ -21,7 +21,7 @@ from mlteach.models.base import Rows
 from mlteach.models.draws import Draws
 from mlteach.models.identify import check_noise
 from mlteach.models.partial import PartiallyPooled
-from mlteach.models.population import Seed
+from mlteach.models.population import Seed, generator
 
 MOST_VALUES = 250_000_000  # draws times group effects: a gigabyte
 
@@ -40,7 +40,7 @@ class Posterior(PartiallyPooled):
             raise MlteachError(f"{draws} draws are too few to check or to summarise. Ask for at least 100.")
         self.priors, self.beliefs = prior_tools.choose(self, priors)
         self._least_ess = min(1000, draws // 4)
-        rng, fit = np.random.default_rng(seed), self.refit(design.y[:, None])
+        rng, fit = generator(seed), self.refit(design.y[:, None])
         density = Density(self.problem, condense(self.problem, self.moments), self.beliefs)
         starts = density.starts(fit.theta, fit.sigma, rng)
         bar = tqdm(desc="Sampling", unit=" points", delay=8, mininterval=1, leave=False)
@@ -107,7 +107,7 @@ class Posterior(PartiallyPooled):
         if n is None:
             return self._draws
         all_, count = self._draws, len(self._draws.sigma)
-        some = np.random.default_rng(seed).choice(count, check_count("draws", n, count), replace=False)
+        some = generator(seed).choice(count, check_count("draws", n, count), replace=False)
         return Draws(
             self, all_.fixed[:, some], [u[..., some] for u in all_.groups], all_.theta[:, some], all_.sigma[some]
         )
@@ -123,7 +123,7 @@ class Posterior(PartiallyPooled):
 
     def posterior_predictive(self, n: int | None = None, seed: Seed = None) -> pd.DataFrame:
         """Responses that the same groups might give on another occasion: a column for each draw, or for `n`."""
-        rng = np.random.default_rng(seed).spawn(1)[0]  # not the stream that made the draws
+        rng = generator(seed).spawn(1)[0]  # not the stream that made the draws
         return self._replicate(self.sample(n, rng), rng)
 
     def prior_predictive(self, n: int = 1000, seed: Seed = None) -> pd.DataFrame:
@@ -135,7 +135,7 @@ class Posterior(PartiallyPooled):
                 stacklevel=2,
             )
         count = check_count("draws", n, 100_000_000 // self.problem.effect_count)
-        rng = np.random.default_rng(seed)
+        rng = generator(seed)
         return self._replicate(prior_tools.sample(self, self.beliefs, count, rng), rng)
 
     def _replicate(self, draws: Draws, rng: np.random.Generator) -> pd.DataFrame:
@@ -146,14 +146,16 @@ class Posterior(PartiallyPooled):
         """The draws, the response and posterior predictive draws as an xarray `DataTree`, which ArviZ reads."""
         from arviz_base import from_dict
 
-        shape, response = self.chains.shape[1:], self.design.response
+        shape, response = self.chains.shape[1:], self.design.response.replace("/", "÷")  # a tree's names are paths
         values = dict(zip(self.terms + self.layout.names, self.chains, strict=True))
         dims = {response: ["row"]}
         coords: dict[str, Any] = {"row": np.flatnonzero(self.design.kept)}
         for grouping, draws in zip(self.design.groupings, self._draws.groups, strict=True):
-            name, axes = f"u__{grouping.name}", [f"{grouping.name}__level", f"{grouping.name}__term"]
+            stem = grouping.name.replace("/", "÷")
+            name, axes = f"u__{stem}", [f"{stem}__level", f"{stem}__term"]
             values[name], dims[name] = draws.T.reshape(*shape, -1, len(draws)), axes
             coords |= {axes[0]: grouping.labels(), axes[1]: grouping.terms}
+        values = {name.replace("/", "÷"): draws for name, draws in values.items()}
         groups = {"posterior": values, "observed_data": {response: self.design.y}}
         if predictive:
             groups["posterior_predictive"] = {

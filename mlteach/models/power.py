@@ -17,7 +17,7 @@ from mlteach.engine.moments import Moments, reduce
 from mlteach.engine.problem import constant_within, group_values
 from mlteach.errors import MlteachError, check_count, check_known, listing
 from mlteach.models.base import require, t_quantile
-from mlteach.models.population import Model, Seed
+from mlteach.models.population import Model, Seed, generator
 from mlteach.models.refits import Refits, batches
 
 MOST_ROWS = 1_000_000
@@ -85,7 +85,7 @@ class Plan:
     def outcomes(self, study: Model, counts: Iterable[int], alpha: float, seed: Seed) -> tuple[Array, Array, Array]:
         """The estimates' errors and the intervals' margins, (terms, studies), and which fits were singular."""
         parts = []
-        for moments in simulate_moments(study, counts, np.random.default_rng(seed)):
+        for moments in simulate_moments(study, counts, generator(seed)):
             refits = Refits(study.problem, moments, study.reml, scatter=False)
             error, df = refits.tests
             parts.append((refits.fixed, t_quantile(df, 1 - alpha) * error, refits.singular))

@@ -45,11 +45,11 @@ class Refits:
         return np.where(self.converged, np.sqrt(variance), np.nan), np.where(self.converged, df, np.nan)
 
 
-def batches(count: int, problem: Problem, moments: Moments, label: str = "Refitting") -> Iterator[int]:
+def batches(count: int, problem: Problem, moments: Moments) -> Iterator[int]:
     """Sizes of batches that add up to `count` and keep memory bounded, with a progress bar once it takes long."""
     work = problem.nobs + 4 * moments.work + 20 * len(problem.unit) ** 2
     size = int(np.clip(2_000_000 // work, 1, 2500 if len(problem.unit) < 6 else 100))
-    with tqdm(total=count, desc=label, unit=" fits", delay=2, leave=False) as bar:
+    with tqdm(total=count, desc="Refitting", unit=" fits", delay=2, leave=False) as bar:
         for start in range(0, count, size):
             yield min(size, count - start)
             bar.update(min(size, count - start))

@@ -127,6 +127,8 @@ def table(*fits: Any, labels: Mapping[str, str] | None = None, **named: Fit) -> 
     Name the fits as for `compare`. `labels` renames terms and groups; groups of one name share rows.
     The result shows itself in a notebook, and `to_html()`, `to_markdown()` and `to_latex()` give its text.
     """
+    if not isinstance(labels, Mapping | None):
+        raise MlteachError('`labels` is a dictionary, such as `{"Days": "Days without sleep"}`.')
     chosen, labels = named_fits(fits, named), dict(labels or {})
     tidy = stack(chosen)
     fixed, spreads = tidy[tidy.effect == "fixed"], tidy[tidy.effect != "fixed"]

@@ -17,7 +17,11 @@ from mlteach.models.levels import Levels, join
 
 
 class TwoStageFit(LeastSquares):
-    """Stage one fits every level-one term in each group. Stage two regresses each coefficient on level-two terms."""
+    """Stage one fits every level-one term in each group. Stage two regresses each coefficient on level-two terms.
+
+    A fixed term's "home" is its level-one part. In `age * Sex`, the home of `Sex` is the intercept and that of
+    `age:Sex` is `age`, so stage two regresses the groups' intercepts on `Sex`, and their slopes too.
+    """
 
     kind = "two-stage"
 
@@ -121,7 +125,8 @@ class LastValueFit(PooledFit):
         text = f"{response} ~ {join(upper or ['1'])} + {levels.bar('1', grouping)}"
         # The terms are computed on all rows, so that `center(w)` means what it does in the other fits.
         every, reduced = Design(text, whole.data), Design(text, whole.data.iloc[last])
-        reduced.fixed, reduced.y, every.fixed.matrix = every.fixed, every.y[last], every.fixed.matrix[last]
+        reduced.fixed, reduced.y = every.fixed, every.y[last]
+        reduced.fixed.matrix = every.fixed.matrix[last]
         super().__init__(reduced)
 
     @property

@@ -9,7 +9,7 @@ from mlteach.engine.batched import Array, Codes
 from mlteach.models.base import require
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.plot import style
-from mlteach.plot.grid import choose_groups, group_names, padded, sample_note
+from mlteach.plot.grid import choose_groups, group_names, padded, sample_note, with_units
 
 MOST_ARROWS = 50
 _ANGLES = np.linspace(0, 2 * np.pi, 81)
@@ -70,10 +70,13 @@ class Plane:
     def __init__(self, ax: Axes, fit: MultilevelFit, codes: Codes, animated: bool = False) -> None:
         grouping, start = fit.grouping(), origin(fit)
         self._ax, self.codes, self._shift, q = ax, codes, shift(start), len(start)
-        self._pick = np.equal.outer(grouping.terms, fit.terms).astype(float)
+        factor = fit.problem.factors[0]
+        # The fixed columns that are combinations of the groups' own, as `center(x)` is of 1 and x, make the average.
+        mix = np.linalg.lstsq(factor.z, fit.x, rcond=None)[0]
+        self._inside = np.linalg.norm(fit.x - factor.z @ mix, axis=0) < 1e-8 * np.linalg.norm(fit.x, axis=0)
+        self._pick = factor.scale @ mix * self._inside
         # Each group's regression of [X y] on its own columns. It is blank if its rows are too few.
         self._own = np.full((len(codes), q, len(fit.terms) + 1), np.nan)
-        factor = fit.problem.factors[0]
         for own, code in zip(self._own, codes, strict=True):
             rows = grouping.codes == code
             columns = np.column_stack([fit.x[rows], fit.design.y[rows]])
@@ -100,15 +103,12 @@ class Plane:
         known = np.vstack([heads, tails[np.isfinite(tails).all(1)]])
         reach = 4 * np.quantile(abs(known - heads.mean(0)), 0.9, axis=0)
         seen = np.vstack([heads, ring, known.clip(heads.mean(0) - reach, heads.mean(0) + reach)])
-        response, labels = style.unit(fit.design.response, fit.data), []
-        for term, name in zip(fit.grouping().terms, term_names(fit, start), strict=True):
-            per = "" if term == "Intercept" else style.unit(term, fit.data).removesuffix("s")
-            units = response if term == "Intercept" else response and per and f"{response} per {per}"
-            labels.append(style.plain(name) + f" ({units})" * bool(units))
+        names = zip(term_names(fit, start), fit.grouping().terms, strict=True)
+        labels = [with_units(style.plain(name), fit, term) for name, term in names]
         if self._ranks is not None:
             labels.insert(0, "Group, in order of its own estimate")
         ax.set(xlim=padded(seen[:, 0], 0.06), ylim=padded(seen[:, 1], 0.06), xlabel=labels[0], ylabel=labels[1])
-        if not set(fit.terms) <= set(fit.grouping().terms):
+        if not self._inside.all():
             ax.set_title("Other predictors fixed", fontsize="medium")
 
     def _points(self, fit: MultilevelFit) -> tuple[Array, Array, Array]:

@@ -17,6 +17,7 @@ from mlteach.models.influence import influence as left_out
 from mlteach.models.intervals import group_intervals
 from mlteach.models.multilevel import MultilevelFit, checked_grouping
 from mlteach.plot import style
+from mlteach.plot.grid import with_units
 
 MOST_NAMED = 30  # groups or categories along an axis
 
@@ -34,12 +35,6 @@ def _panels(count: int, height: float = 3.2) -> tuple[Figure, list[Axes]]:
 
 def _title(grouping: Grouping, term: str) -> str:
     return style.plain(f"{grouping.name}: {term}")
-
-
-def _axis(words: str, fit: MultilevelFit, term: str = "Intercept") -> str:
-    """An axis label for something in the response's units, or in those of a slope."""
-    unit = style.unit(fit.design.response, fit.data)
-    return f"{words} ({unit}{' per unit' * (term != 'Intercept' and '[' not in term)})" if unit else words
 
 
 def _dots(ax: Axes, x: Any, y: Any, gid: str) -> None:
@@ -66,7 +61,7 @@ def _scatter(ax: Axes, x: Array, y: Array, categories: Any = None) -> None:
 def _along(fit: MultilevelFit, x: Any) -> tuple[Array, Any, str]:
     """Each row's place on the horizontal axis, the categories if it has any, and its label."""
     if x is None:
-        return fit.predict().to_numpy(), None, _axis("Fitted value", fit)
+        return fit.predict().to_numpy(), None, with_units("Fitted value", fit)
     if isinstance(x, str) and x in fit.data:
         x = fit.data[x]
     elif not isinstance(x, pd.Series):
@@ -94,7 +89,7 @@ def residuals(fit: MultilevelFit, x: str | pd.Series | None = None, group: str |
     along, categories, label = _along(fit, x)
     fig, (first, *others) = _panels(1 + len(terms))
     _scatter(first, along, fit.residuals.to_numpy(), categories)
-    first.set(xlabel=label, ylabel=_axis("Residual", fit), title="Level one")
+    first.set(xlabel=label, ylabel=with_units("Residual", fit), title="Level one")
     for ax, (grouping, term) in zip(others, terms, strict=True):
         sizes, effects = np.bincount(grouping.codes), fit.group_effects(grouping.name)[term].to_numpy()
         means, own = np.bincount(grouping.codes, along) / sizes, group_values(grouping.codes, along) is not None
@@ -105,7 +100,7 @@ def residuals(fit: MultilevelFit, x: str | pd.Series | None = None, group: str |
             _scatter(ax, (sizes if np.ptp(sizes) else np.arange(1, len(sizes) + 1)).astype(float), effects)
             ax.set_xlabel("Group size (rows)" if np.ptp(sizes) else "Groups in order")
             ax.locator_params("x", integer=True, min_n_ticks=1)
-        ax.set(ylabel=_axis("Group effect", fit, term), title=_title(grouping, term))
+        ax.set(ylabel=with_units("Group effect", fit, term), title=_title(grouping, term))
     kinds = ", ".join(_title(*pair) for pair in terms)
     return style.finish(fig, f"Level-one residuals against {label}, then the group effects ({kinds}), round zero.")
 
@@ -155,7 +150,7 @@ def caterpillar(fit: MultilevelFit, group: str | None = None, level: float = 0.9
         ax.plot(table["estimate"], ranks, "o", color=style.TRUTH, markersize=4 if few else 1.5, gid="points")
         ax.axvline(0, color=style.DATA, linewidth=0.8)
         title = f"{_title(grouping, term)}\n{clear.sum():,} of {len(table):,} intervals miss zero"
-        ax.set(xlabel=_axis("Group effect", fit, term), ylabel="" if few else "Rank", title=title)
+        ax.set(xlabel=with_units("Group effect", fit, term), ylabel="" if few else "Rank", title=title)
         if few:
             ax.set_yticks(ranks, map(style.plain, grouping.labels(order)), fontsize="small")
     kinds = ", ".join(_title(*pair) for pair in terms)

@@ -1,5 +1,6 @@
 """What a figure of fitted lines shows: which predictor, which groups, and the rows at which to predict."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,20 @@ def named(fits: Sequence[Any]) -> dict[str, Fit]:
     if len({fit.design.response for fit in chosen.values()}) > 1:
         raise MlteachError("These fits have different responses, so they cannot share an axis. Plot each alone.")
     return chosen
+
+
+def leader(fits: Mapping[str, Fit], x: str | None) -> Fit:
+    """The fit that gives a figure of several its axis: the fullest, of those that have `x`."""
+    return max(fits.values(), key=lambda fit: (x in (known := fit.design.predictors), len(known), fit.nobs))
+
+
+def with_units(words: str, fit: Fit, term: str = "Intercept") -> str:
+    """An axis label for something in the units of the response, or in those of the slope on `term`."""
+    unit = style.unit(fit.design.response, fit.data)
+    if term != "Intercept" and "[" not in term:  # brackets mark a category
+        plural = re.fullmatch("([a-z]{3,})s", style.unit(term, fit.data))  # such as days, but not ms
+        unit = unit and f"{unit} per {plural[1] if plural else 'unit'}"
+    return f"{words} ({unit})" if unit else words
 
 
 def group_names(fit: Fit, codes: Codes) -> list[str]:
@@ -107,11 +122,15 @@ class Grid:
             self.observed = pd.Series(codes).groupby(codes).cumcount().to_numpy() + 1.0
         else:
             self.categories, self.observed = design.categories(self.name), design.numbers(self.name)
-        count = POINTS if self.categories is None else len(self.categories)
-        self.x = np.linspace(self.observed.min(), self.observed.max(), count)
-        self.limits = padded(self.x, 0.05) if self.categories is None else (-0.5, count - 0.5)
         self.label = style.label(self.name, fit.data) if self.name else "Row within its group"
         self.response = style.label(design.response, fit.data)
+        self.cover(self.observed)
+
+    def cover(self, values: Array) -> None:
+        """Make the axis, and the points of each line, reach over these values."""
+        count = POINTS if self.categories is None else len(self.categories)
+        self.x = np.linspace(values.min(), values.max(), count)
+        self.limits = padded(self.x, 0.05) if self.categories is None else (-0.5, count - 0.5)
 
     def _choose(self, within: bool, besides: str | None) -> str | None:
         """Prefer a predictor with a random slope, then one that varies within groups, then a number."""

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from mlteach.models.compare import stack
 from mlteach.plot import style
-from mlteach.plot.grid import choose_terms, named
+from mlteach.plot.grid import choose_terms, named, with_units
 from mlteach.plot.lines import looks
 
 
@@ -32,9 +32,7 @@ def coefficients(*fits: Any, terms: Any = None, level: float = 0.95) -> Figure:
         ax.set_yticks([(count - 1) / 2], [style.plain(term)])
         ax.tick_params("y", length=0)
         ax.spines["left"].set_visible(False)
-    first = next(iter(chosen.values()))
-    units = style.unit(first.design.response, first.data)
-    axs[-1].set_xlabel(f"Estimate and {100 * level:g}% interval" + f" ({units} per unit of the term)" * bool(units))
+    axs[-1].set_xlabel(with_units(f"Estimate and {100 * level:g}% interval", next(iter(chosen.values())), "any"))
     if count > 1:
         style.top_legend(fig, handles.values(), handles)
     alt = f"Estimates with {100 * level:g}% intervals for {', '.join(shown)}. Fits: {', '.join(handles)}."

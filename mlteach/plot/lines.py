@@ -15,7 +15,7 @@ from mlteach.engine.batched import Array, Codes
 from mlteach.errors import check_count, check_known
 from mlteach.models.base import Fit, require
 from mlteach.plot import style
-from mlteach.plot.grid import Grid, choose_groups, group_names, hold, named, padded, sample_note, typical
+from mlteach.plot.grid import Grid, choose_groups, group_names, hold, leader, named, padded, sample_note, typical
 from mlteach.plot.strokes import Ribbon
 
 LIMITS = ["estimate", "lower", "upper"]
@@ -42,11 +42,8 @@ def trace(ax: Axes, grid: Grid, styles: Mapping[str, Any], lines: Sequence[Array
 def looks(fits: Mapping[str, Fit]) -> dict[str, dict[str, Any]]:
     """By its name in the legend, each fit's line style: that of its kind, unless an earlier fit has taken it."""
     unused = dict(style.LINES)
-    spare = cycle([(style.ACCENT, "-."), (style.TRUTH, (0, (6, 2))), ("#E69F00", (0, (3, 1, 1, 1, 1, 1)))])
-    return {
-        style.plain(name): unused.pop(fit.kind, {}) or dict(zip(["color", "linestyle"], next(spare), strict=True))
-        for name, fit in fits.items()
-    }
+    spare = cycle(style.SERIES[2:] + style.SERIES[1:2])
+    return {style.plain(name): unused.pop(fit.kind, {}) or next(spare) for name, fit in fits.items()}
 
 
 def look_of(fit: Fit) -> dict[str, Any]:
@@ -89,12 +86,13 @@ def panels(
 ) -> Figure:
     """A panel for each group, with its data and each fit's line and band.
 
-    `groups` lists the groups to show. Otherwise there are at most 18, spread from the lowest mean to the
+    The data are those of the fit with most predictors. `groups` lists the groups to show.
+    Otherwise there are at most 18, spread from the lowest mean to the
     highest. Predictors other than `x` are held at each group's own mean or commonest value. Further
     options, such as `level` and `observation`, go to `band`.
     """
     chosen = named(fits)
-    first = max(chosen.values(), key=lambda fit: bool(fit.design.groupings))
+    first = leader({name: fit for name, fit in chosen.items() if fit.design.groupings} or chosen, x)
     codes, grid, styles = choose_groups(first, groups), Grid(first, x, within=True), looks(chosen)
     labels, options = first.grouping().levels[codes], {"of": "group", **options}
     lines = [heights(fit, grid.group_rows(fit, labels), bands, options) for fit in chosen.values()]
@@ -143,11 +141,17 @@ def average(
     options, such as `level`, `observation` and `of="new_group"`, go to `band`.
     """
     chosen = named(fits)
-    grid, styles = Grid(next(iter(chosen.values())), x), looks(chosen)
+    grid, styles = Grid(leader(chosen, x), x), looks(chosen)
+    along = [Grid(fit, grid.name) for fit in chosen.values() if grid.name in fit.design.predictors]
+    others = [
+        other for other in along if grid.categories is None and not np.isin(other.fit.design.y, grid.fit.design.y).all()
+    ]
+    grid.cover(np.concatenate([each.observed for each in [grid, *others]]))
     held = hold({name: value for fit in reversed(chosen.values()) for name, value in typical(fit).items()}, at)
     lines = [heights(fit, grid.rows(held), bands, {"of": "average", **options}) for fit in chosen.values()]
     ax = style.axes(ax)
-    grid.scatter(ax)
+    for each in [*others, grid]:
+        each.scatter(ax)
     ax.legend(trace(ax, grid, styles, lines), styles, frameon=False)
     grid.dress(ax, held, np.array(lines))
     alt = f"{grid.response} against {grid.label}, with the data as points."

@@ -13,7 +13,6 @@ from mlteach.plot import style
 INPUTS = {"groups": "Groups (count)", "size": "Rows in each group (count)", "effect": "True effect"}
 ERRORS = {"power": "mc_error", "margin": "margin_error"}
 _KEYS = {"groups": "{:,} groups", "size": "{:.4g} rows each", "effect": "effect {:.3g}"}
-_COLOURS = [style.MULTILEVEL, style.ACCENT, style.DATA, "#E69F00", "#56B4E9"]
 
 
 def power_axis(ax: Axes) -> None:
@@ -39,10 +38,9 @@ def power(table: pd.DataFrame, x: str | None = None, y: str = "power", ax: Axes 
     several = table["term"].nunique() > 1
     ax, lines = style.axes(ax), table.sort_values(x).groupby(["term", *by])
     drawn = []
-    looks = zip(cycle(_COLOURS), cycle("os^Dv<"), cycle(["-", "--", "-.", ":"]))
-    for (key, rows), (colour, marker, dashes) in zip(lines, looks, strict=False):
+    for (key, rows), series, marker in zip(lines, cycle(style.SERIES), cycle("os^Dv<")):
         names = [style.plain(key[0])] * several + [_KEYS[name].format(rows[name].iloc[0]) for name in by]
-        look: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4, "capsize": 2}
+        look: dict[str, Any] = {**series, "marker": marker, "markersize": 4, "capsize": 2}
         drawn.append((ax.errorbar(rows[x], rows[y], 2 * rows[ERRORS[y]], **look), ", ".join(names)))
     if several or by:
         ax.legend(*zip(*drawn, strict=True), frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -81,7 +81,7 @@ def densities(*fits: Any, terms: Any = None, level: float = 0.95) -> Figure:
 def traces(post: Posterior, terms: Any = None) -> Figure:
     """Each parameter's draws in order, a colour for each chain, with its R-hat and bulk ESS."""
     fig, axs = _panels(post, terms, 4.5)
-    tidy, colours = post.tidy(), [style.ACCENT, "#56B4E9", "#E69F00", style.DATA] * 2
+    tidy, colours = post.tidy(), [style.ACCENT, style.SKY, style.ORANGE, style.DATA] * 2
     for term, ax in axs.items():
         place = post.parameters.index.get_loc(term)
         for chain, colour in zip(post.chains[place], colours, strict=False):

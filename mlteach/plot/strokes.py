@@ -32,7 +32,8 @@ def moving(ax: Axes, *fmt: str, **look: Any) -> Line2D:
 class Ribbon:
     """A line and its band, which can be moved. Their gids are `name` and `name band`.
 
-    Given a row of panels with the same scales, it holds the lines of them all, with NaN after each.
+    Given a row of panels with the same scales, it holds the lines of them all, with NaN after each. They belong to
+    the last panel, and each is shifted left by the distance to its own.
     """
 
     def __init__(
@@ -43,6 +44,7 @@ class Ribbon:
         (self.line,) = last.plot(x, np.nan * x, **{"linewidth": 1.8, **look}, gid=name)
         self.band = PathPatch(Path(np.empty((0, 2))), fc=(look["color"], 0.2), lw=0, gid=f"{name} band")
         last.add_artist(self.band)
+        # Two widths of a panel for each is ample room for it and its gap.
         whole_row = TransformedBbox(Bbox([[-2 * (len(self.axs) - 1), 0], [1, 1]]), last.transAxes)
         for artist in (self.line, self.band):
             artist.set(animated=animated, clip_box=whole_row, in_layout=False)

@@ -24,9 +24,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
+from mlteach.errors import MlteachError
+
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 POOLED, SEPARATE, MULTILEVEL = "#009E73", "#D55E00", "#0072B2"
 DATA, TRUTH, FAINT, ACCENT = "#444444", "#000000", "#BBBBBB", "#CC79A7"
+ORANGE, SKY = "#E69F00", "#56B4E9"
+SERIES: list[dict[str, Any]] = [  # for several lines of one fit: never the colour of a pooled or a separate one
+    {"color": colour, "linestyle": dashes}
+    for colour, dashes in zip(
+        [MULTILEVEL, ORANGE, ACCENT, TRUTH, SKY], ["-", "--", "-.", (0, (6, 2)), ":"], strict=True
+    )
+]
 COLOURS = {"pooled": POOLED, "separate": SEPARATE, "multilevel": MULTILEVEL}
 LINES: dict[str, dict[str, Any]] = {
     "pooled": {"color": POOLED, "linestyle": ":"},
@@ -101,6 +110,8 @@ def unit(column: str, data: pd.DataFrame) -> str:
 def large_type(zoom: float = 1.3) -> None:
     """Enlarge the type, lines and points of later figures and widgets by `zoom`, for a hall. 1 undoes it."""
     global _zoom
+    if isinstance(zoom, bool) or not isinstance(zoom, int | float) or not 0.5 <= zoom <= 3:
+        raise MlteachError(f"`zoom` is a number from 0.5 to 3, and 1 is the usual size. Got {zoom!r}.")
     _zoom = zoom
 
 
@@ -121,7 +132,9 @@ def figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (7, 4), 
 
 def axes(ax: Axes | None, size: tuple[float, float] = (7, 4)) -> Axes:
     """The caller's axes, or those of a new figure."""
-    return ax if ax is not None else figure(size=size)[1]
+    if not isinstance(ax, Axes | None):
+        raise MlteachError(f"`ax` is one panel of a figure, such as `axs[0]`. Got a {type(ax).__name__}.")
+    return ax or figure(size=size)[1]
 
 
 def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:

@@ -11,15 +11,12 @@ from matplotlib.axes import Axes
 from mlteach.errors import MlteachError, check_count, check_known
 from mlteach.models.base import Fit, require
 from mlteach.models.partial import PartiallyPooled
-from mlteach.models.population import Model
+from mlteach.models.population import Model, generator
 from mlteach.plot import style
 from mlteach.plot.grid import Grid, choose_groups, hold, own_values, sample_note, settings, typical
 from mlteach.plot.lines import heights, look_of, trace
 
 WHOSE = {"average": "the average line", "group": "this group's line", "new_group": "a new group's line"}
-# The levels of a moderator avoid the colours that stand for pooled and separate fits.
-_COLOURS = [style.MULTILEVEL, "#E69F00", style.ACCENT, style.TRUTH, "#56B4E9", "#888888"]
-_DASHES = ["-", "--", "-.", ":", (0, (6, 2, 1, 2, 1, 2))]
 
 
 def _one_line(fit: Fit, group: Any, x: str | None, at: Any) -> tuple[Grid, dict[str, Any], Any]:
@@ -90,7 +87,7 @@ def spaghetti(
     of = of or ("average" if group is None else "group")
     if (of == "group") != (group is not None):
         raise MlteachError("Name a `group` for its own lines. Leave it out for `of='average'` or `of='new_group'`.")
-    rng, new = np.random.default_rng(seed), grid.rows(held)
+    rng, new = generator(seed), grid.rows(held)
     lines = fit.sample(check_count("lines", n, 2000), rng).lines(fit.rows(new, of), False, rng)
     ax, look = style.axes(ax), look_of(fit)
     grid.scatter(ax, own)
@@ -125,7 +122,7 @@ def effects(
     """The fitted response along the predictor `x`, with the others at typical values or at those in `at`.
 
     `by` names a moderator or the grouping column, for a line at each of its `values`. Each group's line has the
-    other predictors at that group's typical values. Up to six lines get bands, unless `bands` says otherwise.
+    other predictors at that group's typical values. Up to five lines get bands, unless `bands` says otherwise.
     Further options, such as `level`, go to `band`.
     """
     require(fit, "This figure", Fit)
@@ -152,14 +149,11 @@ def effects(
         raise MlteachError("`values` lists values of a moderator. Name that column too, with `by`.")
     else:
         cases = {fit.kind: held}
-    few = len(cases) <= len(_COLOURS)
+    few = len(cases) <= len(style.SERIES)
     bands = few if bands is None else bands
     rows = pd.concat(map(grid.rows, cases.values()), ignore_index=True)
     lines = np.split(heights(fit, rows, bands, {"of": "average", **options}), len(cases), axis=1)
-    styles = {
-        name: {"color": colour, "linestyle": dashes} if few and by else look_of(fit) | {"alpha": 0.5 + few / 2}
-        for name, colour, dashes in zip(cases, cycle(_COLOURS), cycle(_DASHES))
-    }
+    styles = dict(zip(cases, cycle(style.SERIES if few and by else [look_of(fit) | {"alpha": 0.5 + few / 2}])))
     ax = style.axes(ax)
     grid.tick(ax)
     handles, legend = trace(ax, grid, styles, lines), list(cases)

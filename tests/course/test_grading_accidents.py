@@ -238,3 +238,15 @@ def test_a_student_s_text_stays_text(rows, out, browser):
         assert page.inner_text("blockquote") == MARKUP
         assert "ValueError: <img src=x>" in page.inner_text("li")
         assert page.locator("script, img").count() == 0
+
+
+def test_a_given_cell_that_adds_a_column_can_be_deleted_or_moved(tmp_path):
+    given = 'boys["late"] = boys["age"] > 0'
+    solution = '### BEGIN SOLUTION\ntall = boys[boys["late"]].height.mean()\n### END SOLUTION'
+    setup = 'import mlteach as mt\nex = mt.exercise("late", format=1)\nboys = ex.data("oxboys")'
+    cells = [code(source) for source in (setup, given, solution, 'ex.question("tall", "number")')]
+    master = hand_in(tmp_path, {"late.ipynb": {"cells": cells}}) / "late.ipynb"
+    first, _, _, *rest = json.loads(student_copy(read_master(master)))["cells"]
+    without = [first, code(solution), *rest]
+    hand_in(tmp_path / "in", {"deleted.ipynb": {"cells": without}, "moved.ipynb": {"cells": [*without, code(given)]}})
+    assert [row["score"] for row in graded(tmp_path / "in", tmp_path / "out", masters=master)] == ["1", "1"]

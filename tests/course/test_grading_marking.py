@@ -9,9 +9,11 @@ import time
 
 import pandas as pd
 import pytest
-from handins import SAMPLE, arguments, filled, graded, hand_in, table, with_cell
+from handins import SAMPLE, arguments, filled, graded, hand_in, place, table, with_cell
 
 from mlteach.course.cli import main
+from mlteach.course.exercises.copies import student_copy
+from mlteach.course.exercises.master import read_master
 from mlteach.course.grading.pool import Pool
 
 
@@ -111,7 +113,7 @@ def test_a_stray_exercise_is_the_wrong_notebook_unless_it_is_asked_for(home):
     files["masters/two.ipynb"] = SAMPLE.read_text("utf-8").replace("sample", "week2")
     hand_in(home, files | {"in/d/sample.ipynb": json.dumps(filled()).replace("sample", "week2")})
     for options, scores in [((), ["9", "9", "9", ""]), (("--exercise", "week2"), ["", "", "", "9"])]:
-        rows = graded(home / "in", home / "out", *options, masters=home / "masters")
+        rows = graded(home / "in", home / f"out{len(options)}", *options, masters=home / "masters")
         assert [row["score"] for row in rows] == scores
 
 
@@ -131,3 +133,20 @@ def test_an_interrupted_batch_resumes(tmp_path):
     hand_in(tmp_path / "in", {"b/sample.ipynb": filled()})
     assert [row["score"] for row in graded(tmp_path / "in", tmp_path / "out", "--timeout", 600)] == ["9", "9"]
     assert kept[0].stat().st_mtime_ns == written_at
+
+
+def test_another_exercise_never_replaces_results(home, capsys):
+    other = hand_in(home / "masters", {"other.ipynb": SAMPLE.read_text("utf-8").replace('\\"sample\\"', '\\"other\\"')})
+    hand_in(home / "next", {"a.ipynb": filled(student_copy(read_master(other / "other.ipynb")))})
+    before = table(home / "out/grades.csv")
+    assert main(arguments(home / "next", home / "out", masters=other)) == 1
+    assert "holds the results of `sample`" in capsys.readouterr().err
+    assert table(home / "out/grades.csv") == before
+    assert all((home / "out" / row["feedback"]).is_file() for row in before)
+
+
+def test_latex_in_a_written_answer_reaches_the_sheet(tmp_path):
+    blank = json.loads(student_copy(read_master(SAMPLE)))
+    typed = blank["cells"][place(blank, "meaning")]["source"].replace("Write your answer here.", r"$\tau > \beta$")
+    graded(hand_in(tmp_path / "in", {"a.ipynb": filled(meaning=typed)}), tmp_path / "out")
+    assert table(tmp_path / "out/marking.csv")[0]["answer"] == r"$\tau > \beta$"

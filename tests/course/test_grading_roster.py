@@ -247,6 +247,7 @@ def test_a_doubtful_roster_is_refused(tmp_path, text, words):
     "names",
     [
         ["s01.ipynb", "s02.ipynb"],
+        ["stat_301_2025_fall/s01.ipynb", "stat_301_2025_fall/s02.ipynb"],
         ["all/s01_sample.ipynb", "all/sample-s02 (1).ipynb"],
         ["all/s01/sample.ipynb", "all/s02/work/Untitled.ipynb"],
         ["sample/s01.ipynb", "s02/sample.ipynb"],

@@ -23,6 +23,22 @@ def states(kind, solution, *answers, **options):
     return [judge(question, entry, read_answer(question, answer)).state for answer in answers]
 
 
+def test_labels_that_mirror_each_other_stay_apart():
+    data = pd.DataFrame({"a": [1, 1, 2, 2], "b": [1, 2, 1, 2], "y": [10.0, 20, 30, 40]})
+    means, turned = (data.groupby(by).y.mean() for by in (["a", "b"], ["b", "a"]))
+    mislabelled = turned.rename_axis(["a", "b"]).iloc[[0, 2, 1, 3]]
+    assert states("table", means, means[::-1], turned, turned.reset_index(), mislabelled) == ["right"] * 3 + ["wrong"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [({"also": 3.3}, "list of values"), ({"mistakes": (1, "a")}, "pairs"), ({"hints": ""}, "`hint`")],
+)
+def test_a_slip_in_a_question_is_named_as_the_master_runs(options, words):
+    with pytest.raises(mt.MlteachError, match=words):
+        mt.exercise("mine", format=1).question("SERIES", "table", **options)
+
+
 SERIES = pd.Series([1.234, 5.678], pd.Index([10, 2], name="g"))
 FRAME = pd.DataFrame({"lower": [1.5, 2.5], "upper": [3.5, 4.5]})
 CASES = {  # the kind and solution; then right answers, wrong ones, and those of the wrong form

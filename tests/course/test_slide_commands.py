@@ -193,6 +193,15 @@ def test_somebody_elses_page_is_never_overwritten(deck, tmp_path, capsys):
     assert (tmp_path / "index.html").read_text() == "My home page"
 
 
+def test_a_handout_replaces_only_an_earlier_handout(browser, tmp_path, capsys):
+    deck = write(tmp_path / "talk.ipynb", text("# Title"))
+    assert [mlteach("slides", tmp_path, deck, "--pdf") for _ in range(2)] == [0, 0]
+    (tmp_path / "talk.pdf").write_text("My paper")
+    assert mlteach("slides", tmp_path, deck, "--pdf") == 1
+    assert "talk.pdf` was not written by mlteach" in capsys.readouterr().err
+    assert (tmp_path / "talk.pdf").read_text() == "My paper"
+
+
 def test_pdf_without_a_browser_says_what_to_install(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("shutil.which", lambda name: None)
     assert mlteach("slides", tmp_path / "out", "--pdf") == 1

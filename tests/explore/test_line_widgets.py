@@ -204,3 +204,12 @@ def test_story_pictures_differ_are_opaque_and_leave_the_controls_alone():
     assert len({flat.png, turned.png, widget.png()}) == 3
     assert Image.open(io.BytesIO(flat.png)).convert("RGBA").getpixel((0, 0)) == (255, 255, 255, 255)
     assert {"image/png", "application/vnd.jupyter.widget-view+json"} <= widget._repr_mimebundle_()[0].keys()
+
+
+def test_groups_are_set_by_their_labels_and_other_settings_are_refused():
+    widget = mt.explore.bands(FIT).set(of="group", group=335)
+    assert "Subject 335?" in widget.readout
+    assert widget.artist("own data").get_ydata().tolist() == SLEEP.query("Subject == 335").Reaction.tolist()
+    for name, value in {"group": 3, "of": "Group", "level": "high", "observation": "yes"}.items():
+        with pytest.raises(mt.MlteachError, match=f"`{name}` has no setting `{value}`"):
+            widget.set(**{name: value})

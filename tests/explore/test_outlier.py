@@ -11,7 +11,7 @@ SLEEP = "Reaction ~ Days + (Days | Subject)"
 def test_the_picture_is_the_fit_to_the_changed_data(drop):
     sleep = mt.load("sleepstudy")
     fit, own = mt.lmer(SLEEP, sleep), sleep["Subject"] == 308
-    widget = mt.explore.influence(fit).set(group=0, shift=100, tilt=-20, drop=drop)
+    widget = mt.explore.influence(fit).set(group=308, shift=100, tilt=-20, drop=drop)
     changed = sleep.assign(Reaction=sleep["Reaction"] + own * (100 - 20 * (sleep["Days"] - 4.5)))
     after, before = mt.lmer(SLEEP, changed[~(own & drop)]).tidy()[:2], fit.tidy()[:2]
     days, line = widget.artist("average").get_data()

@@ -71,6 +71,7 @@ def test_text_that_is_left_out_is_named(read, capsys):
         (CLEAN.replace("day", "score"), "More than one column is called `score`"),
         (CLEAN.replace("score\n", "score\n,days,ms\n"), "Row 2 .* units"),
         ("Sleep, lab 3, May\n" + CLEAN, "header=2"),
+        ('"x","y"\n"a",1,2\n"b",3,4\n', "one name fewer.*write.csv"),
         (CLEAN + CLEAN, "Row 6 repeats the header"),
         (CLEAN + "Total,2,1562.31\n", "Row 6 .* summary"),
         (CLEAN.replace("-8.5", "-8,5"), "Row 3 has `5` in column 4"),

@@ -122,6 +122,13 @@ def test_group_intervals_agree_with_lme4(name, group, label, expected):
     assert_allclose(rows["conf_high"] - rows["estimate"], 1.644854 * rows["std_error"], rtol=1e-6)
 
 
+def test_each_child_s_interval_depends_on_its_own_school():
+    fit = mt.lmer("math ~ year + (1 | schoolid/childid)", mt.load("egsingle"))
+    errors = group_intervals(fit, "childid:schoolid")["std_error"]
+    children = [(4060, 264334871), (3221, 309295781), (3020, 298067211)]
+    assert_allclose(errors[children], [0.2451604, 0.4105227, 0.2836888], rtol=1e-4)  # lme4's condsd
+
+
 @pytest.mark.parametrize(
     ("name", "shares"),
     [("pastes", [0.78314474, 0.15389663]), ("penicillin", [0.15092037, 0.78541645])],  # icc(fit, by_group = TRUE)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import mlteach as mt
+from mlteach.models.interpret import interpret
 
 MUSIC, SLEEP, TEETH = mt.load("music_simulated"), mt.load("sleepstudy"), mt.load("orthodont")
 
@@ -85,8 +86,8 @@ def test_boundaries():
     words = mt.lmer("Yield ~ 1 + (1 | Batch)", mt.load("dyestuff2")).interpret()
     assert "The true SD need not be zero" in words["sd__Intercept"]
     fit = mt.lmer("Reaction ~ Days + (Days | Subject)", SLEEP)
-    assert "boundary" in fit.at(cor=-1).interpret()["cor__Intercept.Days"]
-    assert "undefined" in fit.at(sd={"Days": 0}, cor=np.nan).interpret()["cor__Intercept.Days"]
+    assert "boundary" in interpret(fit.at(cor=-1))["cor__Intercept.Days"]
+    assert "undefined" in interpret(fit.at(sd={"Days": 0}, cor=np.nan))["cor__Intercept.Days"]
 
 
 def test_a_correlation_between_cell_means_has_no_zero_to_choose():

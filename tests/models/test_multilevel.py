@@ -175,3 +175,41 @@ def test_one_spare_row_cannot_give_two_variances():
     data = pd.DataFrame({"y": [2, 0.1, 2.1, 0.6], "x": [0.9, -1, 0, 0.7], "v": [1.5, -1.5, -0.8, 0], "g": list("abcc")})
     with pytest.raises(mt.MlteachError, match="too little to estimate 2 SDs"):
         mt.lmer("y ~ x + v + (1 | g)", data)
+
+
+@pytest.mark.parametrize("term", ["I(Days - np.mean(Days))", "I(Days - np.min(Days))", "I(Days / np.max(Days))"])
+def test_a_term_that_new_rows_would_change_is_refused_for_them(term):
+    fit = mt.lmer(f"Reaction ~ {term} + (1 | Subject)", mt.load("sleepstudy"))
+    assert fit.predict(of="average").iloc[9] == pytest.approx(251.405 + 9 * 10.4673, abs=0.01)
+    with pytest.raises(mt.MlteachError, match=r"depends on all the rows.*center"):
+        fit.band({"Days": [9]})
+
+
+@pytest.mark.parametrize("term", ["poly(Days, 2)", "bs(Days, df=4)", "C(Days)", "scale(Days)", "I(Days > 4)"])
+def test_other_transforms_give_new_rows_the_fitted_values(term):
+    fit = mt.lmer(f"Reaction ~ {term} + (1 | Subject)", mt.load("sleepstudy"))
+    assert fit.predict({"Days": 9}, "average").item() == pytest.approx(fit.predict(of="average").iloc[9])
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda fit: mt.lmer(SLEEP, fit.data, reml="ML"), "True or False"),
+        (lambda fit: fit.bootstrap(5, reml="ML"), "True or False"),
+        (lambda fit: fit.at(sigma=50).to_statsmodels(), "chosen values"),
+        (lambda fit: fit.at(sd=0).interpret(), "chosen values"),
+        (lambda fit: fit.simulate(1.5), "`seed`"),
+        (lambda fit: fit.predict({"Days": [1, 2], "Subject": [308]}), "different lengths"),
+        (lambda fit: mt.table(fit, labels=["a"]), "dictionary"),
+        (lambda fit: mt.lmer("np.log(Reaction) ~ Days + (1 | Subject)", fit.data).simulate(1), "no column to go in"),
+    ],
+)
+def test_what_would_mislead_is_refused(fit, call, words):
+    with pytest.raises(mt.MlteachError, match=words):
+        call(fit)
+
+
+def test_a_generator_seeds_a_band_and_an_infinite_sd_goes_in_a_table(fit):
+    bands = [fit.band(method="simulation", seed=np.random.default_rng(1)) for _ in range(2)]
+    pd.testing.assert_frame_equal(*bands)
+    assert "inf" in repr(mt.compare(fit.at(sd=np.inf)))

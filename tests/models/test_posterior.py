@@ -244,3 +244,8 @@ def test_failure_is_said_plainly(monkeypatch):
 def test_refusals(formula, data, options, words):
     with pytest.raises(mt.MlteachError, match=words):
         mt.posterior(formula, data, **options)
+
+
+def test_a_slash_in_a_name_reaches_arviz():
+    post = mt.posterior("I(Reaction/1000) ~ I(Days/7) + (1 | Subject)", mt.load("sleepstudy"), draws=400, seed=1)
+    assert post.to_arviz().posterior["I(Days ÷ 7)"].mean() == pytest.approx(0.07327, abs=0.002)

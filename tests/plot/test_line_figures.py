@@ -203,3 +203,19 @@ def test_refusals_name_the_cause_and_leave_no_empty_figure(call, words):
     with pytest.raises(mt.MlteachError, match=words):
         call()
     assert plt.get_fignums() == []
+
+
+def test_several_fits_share_the_fullest_one_s_axis_and_show_all_their_data():
+    flat = mt.lmer("Reaction ~ 1 + (1 | Subject)", SLEEP)
+    assert mt.plot.panels(flat, FIT).get_supxlabel() == mt.plot.average(flat, FIT, x="Days").get_xlabel()
+    halves = {name: mt.lmer(FIT.formula, SLEEP.query(name)) for name in ("Days < 4", "Days >= 4")}
+    ax = mt.plot.average(halves)
+    assert sum(len(points.get_xdata()) for points in drawn(ax, "data")) == 180
+    assert_allclose(drawn(ax, "Days < 4")[0].get_xdata()[[0, -1]], [0, 9])
+
+
+def test_the_plane_shows_whole_slopes_when_the_fixed_one_is_centred():
+    ax = mt.plot.plane(mt.lmer("Reaction ~ center(Days) + (Days | Subject)", SLEEP))
+    assert_allclose(drawn(ax, "centre")[0].get_xydata()[0], FIXED, rtol=1e-5)
+    assert not ax.get_title()
+    assert not drawn(mt.plot.plane(mt.lmer("Reaction ~ 0 + (1 | Subject)", SLEEP)), "centre")[0].get_ydata().any()

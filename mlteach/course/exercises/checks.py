@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import asdict
 from pathlib import Path
@@ -16,7 +16,7 @@ from IPython.utils.capture import capture_output
 
 import mlteach
 from mlteach.course.exercises.answers import read_answer
-from mlteach.course.exercises.master import BUNDLED, FORMAT, Master, Question, read_master
+from mlteach.course.exercises.master import BUNDLED, FORMAT, KINDS, Master, Question, read_master
 from mlteach.course.exercises.seals import Verdict, judge, key_entry
 from mlteach.course.exercises.variants import seed, varied
 from mlteach.errors import MlteachError, check_known, suggestion
@@ -115,11 +115,18 @@ class Exercise:
         name: str,
         kind: str,
         *,
-        mistakes: Iterable[tuple[Any, str]] = (),
-        also: Iterable[Any] = (),
+        mistakes: Sequence[tuple[Any, str]] = (),
+        also: Sequence[Any] = (),
         **options: Any,
     ) -> Reply | None:
         """In a master: take the variable called `name` as the solution. docs/exercises.md has the options."""
+        check_known([kind], KINDS, "There is no kind of question called")
+        check_known(options, [*asdict(Question(name, kind)), "mistakes", "also"][2:], "A question has no option")
+        pairs = isinstance(mistakes, list | tuple) and all(
+            isinstance(m, tuple | list) and len(m) == 2 for m in mistakes
+        )
+        if not pairs or not isinstance(also, list | tuple):
+            raise MlteachError("`mistakes` is a list of (value, hint) pairs, and `also` a list of values.")
         question = self.questions[name] = Question(name, kind, **options)
         variables = _callers_variables()
 

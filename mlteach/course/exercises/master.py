@@ -220,7 +220,7 @@ def _cut(source: str, kinds: dict[str, str] | None) -> str:
     lines = source.split("\n")
     for first, last in reversed(_blocks(source)):
         stubs = [
-            f'{name} = """\n{PLACEHOLDER}\n"""' if kind == "text" else f"{name} = ..."
+            f'{name} = r"""\n{PLACEHOLDER}\n"""' if kind == "text" else f"{name} = ..."
             for name, kind in (kinds or {}).items()
             if first < _setters(source, name)[-1].lineno < last
         ]

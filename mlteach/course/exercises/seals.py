@@ -86,25 +86,27 @@ def _table(question: Question, form: dict[str, Any], table: dict[str, Any], labe
     columns, levels = table["columns"], table["labels"]
     named = dict(levels) | columns
     labels = [values for _, values in levels]
-    if form["labels"] and all(name and name in named for name in form["labels"]):
+    if form["labels"] and all(name and name in named for name in form["labels"]):  # the labels, by their names
         labels = [named[name] for name in form["labels"]]
         columns = {name: values for name, values in columns.items() if name not in form["labels"]}
-    elif not labels and len(columns) == len(form["labels"]) + len(form["columns"]):
+    elif not labels and len(columns) == len(form["labels"]) + len(form["columns"]):  # after `reset_index`
         names = [name for name in columns if name not in form["columns"]][: len(form["labels"])]
         labels = [columns[name] for name in names]
         columns = {name: values for name, values in columns.items() if name not in names}
     unnamed = all(name.isdigit() for name in columns) or all(name.isdigit() for name in form["columns"])
-    if form["columns"] != [""] and all(name in named for name in form["columns"]):
+    if form["columns"] != [""] and all(name in named for name in form["columns"]):  # the columns, by their names
         chosen = [named[name] for name in form["columns"]]
-    elif len(columns) == len(form["columns"]) and (unnamed or len(columns) == 1):
+    elif len(columns) == len(form["columns"]) and (unnamed or len(columns) == 1):  # or by their places
         chosen = list(columns.values())
     else:
         wanted = "one column of values" if form["columns"] == [""] else f"the columns {listing(form['columns'])}"
         raise MlteachError(f"`{question.name}` should have {wanted}.")
     rows = [list(row) for row in zip(*chosen, strict=True)]
     if labelled and labels and form["labels"]:
-        tags = [str(sorted(str(part).removesuffix(".0") for part in tag)) for tag in zip(*labels, strict=True)]
-        rows = sorted(([tag, *row] for tag, row in zip(tags, rows, strict=True)), key=lambda row: row[0])
+        # Unnamed levels may come in any order. The order of their parts only tells (1, 2) from (2, 1).
+        tags = [[str(part).removesuffix(".0") for part in tag] for tag in zip(*labels, strict=True)]
+        tagged = [(str(sorted(tag)), tag, row) for tag, row in zip(tags, rows, strict=True)]
+        rows = [[tag, *row] for tag, _, row in sorted(tagged, key=lambda item: item[:2])]
     return [cell for row in rows for cell in row]
 
 
@@ -123,17 +125,20 @@ def _exactly(words: list[Any], numbers: Iterable[float]) -> str:
 
 
 def _seals(question: Question, form: dict[str, Any], value: Any) -> list[dict[str, Any]]:
+    """A table with labels is sealed twice, because an answer may have them or only the values in order."""
     seals = []
     for labelled in {bool(form.get("labels")), False}:
         words, numbers = _split(_cells(question, form, value, labelled))
         typical = median([abs(x) for x in numbers if x] or [1e-4])
-        floors = [typical / 50] * len(numbers)
+        floors = [typical / 50] * len(numbers)  # a smaller number gets the tolerance of this one
         hashes = []
         if question.kind == "model":  # optimisers differ by a small part of a standard error
             floors = [0, *(5 * error for estimate, error in value["fixed"] if math.isfinite(estimate))]
-        elif question.tolerance is None:  # rounded to two significant digits or two decimals, or finer
-            fewest = 2 if 0.01 <= typical < 0.1 else max(0, 1 - math.floor(math.log10(typical)))
-            hashes = [_exactly(words, (round(x, d) for x in numbers)) for d in range(fewest, fewest + 5)]
+        elif question.tolerance is None:  # rounded to whole numbers, two digits or two decimals, or finer
+            fewest_decimals = 2 if 0.01 <= typical < 0.1 else max(0, 1 - math.floor(math.log10(typical)))
+            hashes = [
+                _exactly(words, (round(x, d) for x in numbers)) for d in range(fewest_decimals, fewest_decimals + 5)
+            ]
         within = [
             1e-6 if isinstance(x, int) else 2.0 ** math.ceil(math.log2(RELATIVE * max(abs(x), floor, 1e-90)))
             for x, floor in zip(numbers, floors, strict=True)

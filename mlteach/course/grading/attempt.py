@@ -13,6 +13,7 @@ from mlteach.course.grading.pool import Pool
 from mlteach.errors import MlteachError
 
 RESTARTS = 6
+MOVED = "cells were moved"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def attempt(
         "varies": master.varies,
         "cells": code,
         "restored": restored,
+        "rearranged": bool(restored) or MOVED in notes,
         "skip": [],
         "memory": limits.memory,
         "rules": limits.rules,
@@ -115,6 +117,6 @@ def _rearrangements(master: Master, sources: list[str]) -> tuple[list[str], list
         "checks were deleted or edited": any(cell.role == "check" for cell in gone),
         "cells were deleted or edited": any(cell.role != "check" for cell in gone),
         "cells were duplicated": len(set(sources)) < len(sources),
-        "cells were moved": 0 < position == len(sources),
+        MOVED: 0 < position == len(sources),
     }
     return [note for note in seen if seen[note]], [cell.blank for cell in gone if cell.role in ("setup", "given")]

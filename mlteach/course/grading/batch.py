@@ -112,7 +112,7 @@ def _check_exercises(rows: list[Submission], settings: Settings) -> list[str]:
             row.problem = f"there is no master for `{row.exercise}`: give --masters"
         elif not master or row.exercise not in assigned:
             row.problem = f"wrong notebook: it is exercise `{row.exercise}`, not {listing(assigned)}"
-            row.notes += [f"to grade it, add --exercise {row.exercise}"] * bool(master)
+            row.notes += [f"to grade it, add --exercise {row.exercise} and give another --out"] * bool(master)
         elif not any(re.search(rf"\b{q.name}\b", source) for q in master.questions for _, source in row.cells):
             row.problem = "wrong notebook: it has none of the exercise's questions"
         elif row.copy["edition"] not in ("", master.edition):
@@ -142,14 +142,15 @@ def _variants(rows: list[Submission], settings: Settings) -> dict[int, list[str]
     """The variants to try for each row, by `id`. A student is marked on their own data, whatever they hand in."""
     roster, secret = settings.roster, read_secret(settings.secret) if settings.roster else ""
 
-    def owner(row: Submission) -> str:
+    def proven(row: Submission) -> str:
+        """The student whom the copy's variant was made for. Unlike the name in the copy, this cannot be edited."""
         if not (roster and secret and row.copy["variant"]):
             return ""
         students = [row.copy["student"], *(student.id for student in roster.students)]
         found = next((name for name in students if row.copy["variant"] in draws(secret, row.exercise, name)), "")
         return listed.id if (listed := roster.find("own", found) or roster.find("id", found)) else found
 
-    owners = [owner(row) for row in rows]
+    owners = [proven(row) for row in rows]
     personal = {row.exercise for row, name in zip(rows, owners, strict=True) if name or settings.personal}
     chosen = {}
     for row, name in zip(rows, owners, strict=True):

@@ -33,7 +33,7 @@ class Recorder(Exercise):
         self.shell = InteractiveShell.instance()
         self.variables = self.shell.user_ns
         self.due: set[str] = set()  # checked by the statement that is running
-        self.seen: dict[str, tuple[Any, str]] = {}  # each answer's object, and the step that set it
+        self.seen: dict[str, tuple[Any, str]] = {}  # each answer's object, and the step to skip if reading it hangs
         self.noted: set[str] = set()
 
     def check(self, name: str) -> None:
@@ -51,7 +51,7 @@ class Recorder(Exercise):
             self.report(note=text)
 
     def run(self) -> None:
-        """Run every cell. Those that miss a name run again, after any given cells that were deleted."""
+        """Run every cell. Those that may lack something run again, after any given cells that were deleted."""
         self._furnish()
         waiting = [cell for cell in self.job["cells"] if not self._run_cell(*cell)]
         for attempt in range(len(waiting)):
@@ -95,7 +95,11 @@ class Recorder(Exercise):
         self.furnished = {*self.variables, "display"}
 
     def _run_cell(self, place: str, source: str) -> bool:
-        """Run one cell. An error costs only its own statement. False if a name was undefined."""
+        """Run one cell. An error costs only its own statement.
+
+        False if it may have failed for want of another cell: by a missing name or, after cells were deleted or moved,
+        in any way.
+        """
         errors: list[BaseException] = []
         source, installs = _INSTALL.subn(r"\1pass", source)
         if installs:
@@ -127,7 +131,7 @@ class Recorder(Exercise):
                 self._read(name, "set", place)
         said = f"{type(errors[0]).__name__}: {errors[0]}".partition("\n")[0][:150] if errors else ""
         self.report(cell=place, error=said)
-        return not any(isinstance(error, NameError) for error in errors)
+        return not any(self.job["rearranged"] or isinstance(error, NameError) for error in errors)
 
     def _begin(self, step: str, place: str) -> bool:
         """Announce a step, so that it can be left out next time if it never ends."""

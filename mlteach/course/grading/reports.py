@@ -15,6 +15,7 @@ from mlteach.course.grading.release import file_name
 from mlteach.course.grading.roster import Student
 from mlteach.course.grading.sheets import write_sheet
 from mlteach.course.grading.submissions import Submission
+from mlteach.errors import MlteachError, listing
 from mlteach.models.display import marked_up
 
 SIGNATURE = b'<meta name="generator" content="mlteach">'
@@ -25,6 +26,12 @@ _PAGES.globals.update(wording=WORDING)
 
 def write_results(rows: list[Submission], masters: dict[str, Master], out: Path) -> str:
     """Merge the marking sheets, write every file, and return a few lines for the instructor."""
+    batch = {row.exercise for row in rows if row.points} or {row.exercise for row in rows}
+    if others := sorted({path.stem.removesuffix("-canvas") for path in out.glob("gradebook/*-canvas.csv")} - batch):
+        raise MlteachError(
+            f"{out} holds the results of {listing(others)}, which this batch would replace. Give --out a new folder; "
+            f"or, if they are not wanted, delete {out / 'gradebook'}."
+        )
     lines = merge(rows, masters, out)
     for folder in ("feedback", "gradebook"):
         (out / folder).mkdir(exist_ok=True)

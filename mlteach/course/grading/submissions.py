@@ -157,8 +157,9 @@ def _part(value: Any, *keys: str) -> Any:
 
 def _name_sender(submission: Submission, parts: tuple[str, ...], shared: int, exercises: str) -> None:
     """Canvas and Moodle put the sender first. Elsewhere a folder names the student, or else the file does."""
-    for part in parts:
-        for system, pattern in (("moodle", _MOODLE), ("canvas", _CANVAS)):
+    for depth, part in enumerate(parts):
+        common = depth < shared and not part.lower().endswith(".zip")  # such as `stat_301_2025_fall`, round them all
+        for system, pattern in [("moodle", _MOODLE), *[("canvas", _CANVAS)] * (not common)]:
             if found := pattern.match(part):
                 name, number = found["name"], found["number"]
                 submission.student, submission.sender = f"{name}_{number}", {"name": name, system: number}

@@ -47,6 +47,8 @@ def markdown(source: str, values: Sequence[str] = (), folder: Path = Path(), att
         escape=False, embed_images=True, exclude_anchor_links=True, path=str(folder), attachments=attachments
     )
     html, *rest = MarkdownWithMath(renderer).render(FIELD.sub(_MARK, source) if values else source).split(_MARK)
+    if len(rest) != len(values):
+        raise MlteachError("A `{{ field }}` can stand in text or maths, but not in a link's address.")
     for value, after in zip(values, rest, strict=True):
         in_maths = html.rfind('<span class="math">') > html.rfind("</span>")
         html += escape(value.translate(_TEX_ESCAPES) if in_maths else value) + after

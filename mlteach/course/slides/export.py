@@ -19,6 +19,7 @@ from mlteach.course.slides.run import Runner
 from mlteach.errors import MlteachError
 
 _OURS = re.compile(r'<meta name="generator" content="mlteach">\s*<title>(.*)</title>')
+_PDF_MARK = b"% Written by mlteach\n"  # a comment, put near the end, where it moves no object
 _BROWSERS = (
     *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge"),
     *(f"/Applications/{app}.app/Contents/MacOS/{app}" for app in ("Google Chrome", "Chromium", "Microsoft Edge")),
@@ -47,8 +48,10 @@ def export(decks: list[Path], out: Path, pdf: bool = False, notes: bool | None =
     for page in pages:
         if pages.count(page) > 1:
             raise MlteachError(f"Two pages would both be called `{page.name}`. Rename the deck.")
-        if page.exists() and not _title_of(page):
-            raise MlteachError(f"`{page}` was not written by mlteach. Move it, or choose another folder.")
+    handouts = {deck: out / f"{deck.stem}{'-notes' if notes else ''}.pdf" for deck in decks if pdf}
+    for file in [*pages, *handouts.values()]:
+        if file.exists() and not (_title_of(file) or _PDF_MARK in file.read_bytes()):
+            raise MlteachError(f"`{file}` was not written by mlteach. Move it, or choose another folder.")
     read = {deck: read_deck(deck) for deck in decks}
     out.mkdir(parents=True, exist_ok=True)
 
@@ -58,8 +61,9 @@ def export(decks: list[Path], out: Path, pdf: bool = False, notes: bool | None =
             name = title(slides, deck)
             (out / f"{deck.stem}.html").write_text(whole_page(name, slides, "static", notes is not False), "utf-8")
             if browser:
-                handout = out / f"{deck.stem}{'-notes' if notes else ''}.pdf"
-                await asyncio.to_thread(_print, browser, whole_page(name, slides, "handout", bool(notes)), handout)
+                await asyncio.to_thread(
+                    _print, browser, whole_page(name, slides, "handout", bool(notes)), handouts[deck]
+                )
             print(f"Wrote {deck.stem}", flush=True)
 
     async def write_all() -> list[BaseException | None]:
@@ -113,4 +117,5 @@ def _print(browser: str, html: str, pdf: Path) -> None:
             said = b"It did not finish in five minutes."
         if not printed.exists():
             raise MlteachError(f"`{browser}` could not print `{pdf.name}`. {said.decode(errors='replace')[-300:]}")
-        printed.replace(pdf)
+        body, *ending = printed.read_bytes().rpartition(b"trailer")
+        pdf.write_bytes(b"".join([body, _PDF_MARK, *ending]))
