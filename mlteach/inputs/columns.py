@@ -78,17 +78,20 @@ def clean(name: str, column: pd.Series, as_category: bool = False, need_numbers:
     return pd.Categorical.from_codes(codes, values)
 
 
-def locate(name: str, column: pd.Series, known: pd.Index, advice: str) -> NDArray[np.intp]:
-    """Where each value of new data stands among the values that a model has seen. 308 and "308" both match."""
+def match(column: pd.Series, known: pd.Index) -> NDArray[np.intp]:
+    """Where each value of new data stands among those that a model has seen, or -1. 308 and "308" both match."""
     codes, values = pd.factorize(column)
     values = pd.Index(np.asarray(values))
     places = known.get_indexer(values)
     if (places < 0).any() and (as_text := known.astype(str)).is_unique:
         places = np.where(places < 0, as_text.get_indexer(values.astype(str)), places)
+    return np.append(places, -1)[codes]
+
+
+def check_seen(name: str, column: pd.Series, places: NDArray[np.intp], known: pd.Index, advice: str) -> None:
     if (places < 0).any():
-        unseen = values[places < 0]
-        raise MlteachError(f"The model has not seen {listing(unseen)} in `{name}`, only {listing(known)}. {advice}")
-    return places[codes]
+        unseen = listing(column[places < 0].unique())
+        raise MlteachError(f"The model has not seen {unseen} in `{name}`, only {listing(known)}. {advice}")
 
 
 def combine(columns: Sequence[pd.Series]) -> tuple[NDArray[np.intp], pd.Index]:

@@ -118,17 +118,19 @@ class Grouping:
             raise MlteachError(f"Name groups of `{self.name}` by a list of labels, such as {self.levels[:2].tolist()}.")
         return self.locate({name: frame[place] for place, name in enumerate(self.columns)})
 
-    def locate(self, new: Mapping[str, pd.Series]) -> NDArray[np.intp]:
-        """The group of each row of new data."""
-        advice = "For a group outside the data, a multilevel fit takes `of='new_group'` or `of='average'`."
+    def match(self, new: Mapping[str, pd.Series]) -> NDArray[np.intp]:
+        """The group of each row of new data, or -1 for one that the model has not seen."""
         if not isinstance(self.levels, pd.MultiIndex):
-            return columns.locate(self.name, new[self.columns[0]], self.levels, advice)
-        known = zip(self.columns, self.levels.levels, strict=True)
-        labels = pd.MultiIndex.from_arrays([seen[columns.locate(c, new[c], seen, advice)] for c, seen in known])
-        places = self.levels.get_indexer(labels)
-        if (places < 0).any():
-            unseen = listing(labels[places < 0].unique().tolist())
-            raise MlteachError(f"The model has not seen the group {unseen} of `{self.name}`. {advice}")
+            return columns.match(new[self.columns[0]], self.levels)
+        parts = [columns.match(new[name], seen) for name, seen in zip(self.columns, self.levels.levels, strict=True)]
+        return self.levels.get_indexer(pd.MultiIndex(self.levels.levels, parts))
+
+    def locate(self, new: Mapping[str, pd.Series]) -> NDArray[np.intp]:
+        """The same, refusing a group that the model has not seen."""
+        if ((places := self.match(new)) < 0).any():
+            labels = pd.Series(list(zip(*(new[name] for name in self.columns), strict=True)))
+            advice = "For rows of new groups alone, a multilevel fit takes `of='new_group'` or `of='average'`."
+            columns.check_seen(self.name, labels if self.columns[1:] else labels.str[0], places, self.levels, advice)
         return places
 
 
@@ -229,6 +231,7 @@ class Design:
             if (known := self.categories(name)) is None:
                 values[name] = columns.clean(name, new[name], need_numbers=True)
             else:
-                codes = columns.locate(name, new[name], known, "It has no coefficient for another category.")
+                codes = columns.match(new[name], known)
+                columns.check_seen(name, new[name], codes, known, "It has no coefficient for another category.")
                 values[name] = pd.Categorical.from_codes(codes, known)
         return values

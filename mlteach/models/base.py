@@ -113,7 +113,8 @@ class Specified(Report):
     def rows(self, new: pd.DataFrame | Mapping[str, Any] | None, of: str) -> Rows:
         """Encode new data, or the fitted data, for one of the three targets.
 
-        With several factors, "new_group" keeps the known groups of a factor unless `new` leaves out its column.
+        With several factors, "new_group" is new in those whose column `new` leaves out or fills with unseen labels;
+        or, if there is none, in all.
         """
         if of not in TARGETS:
             raise MlteachError(f"`of` is one of {listing(TARGETS)}. Got {of!r}.")
@@ -131,8 +132,10 @@ class Specified(Report):
                 f"The new data have no column {absent} to say whose line each row is on. Add it, or ask for "
                 "`of='average'` or `of='new_group'`."
             )
-        if of == "new_group" and len(known) == len(groupings):
-            known = []
+        if of == "new_group":
+            seen = [g.match(columns.pick(frame, g.columns, "The new data")) >= 0 for g in known]
+            all_new = len(groupings) == 1 or (len(known) == len(groupings) and all(map(np.all, seen)))
+            known = [g for g, rows in zip(known, seen, strict=True) if rows.any() and not all_new]
         parts = [design.fixed, *(part for grouping in groupings for part in grouping.parts)]
         for part in parts if new is not None else []:
             part.check_row_by_row()

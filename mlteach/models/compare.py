@@ -1,5 +1,6 @@
 """`compare`: the estimates of several fits, side by side."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -27,13 +28,20 @@ def named_fits(fits: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Fit]:
     return dict(zip(names, [*fits, *named.values()], strict=True))
 
 
+def _spelling(name: Any) -> str:
+    """What the spellings of one term or group share: `a:b` is `b:a`, and `cor__a.b` is `cor__b.a`."""
+    pair = re.fullmatch(r"cor__([^.]+)\.([^.]+)", str(name))
+    return f"cor {sorted(pair.groups())}" if pair else str(sorted(str(name).split(":")))
+
+
 def stack(fits: Mapping[str, Fit], level: float = 0.95) -> pd.DataFrame:
     """Every fit's tidy rows under a `model` column: fixed effects first, and one `label` for each parameter."""
     tables = [fit._average_tidy(level).assign(model=name) for name, fit in fits.items()]
     table = pd.concat(tables, ignore_index=True)
     rank = (table.effect != "fixed").astype(int) + (table.term == "sd__Observation")
-    spellings = table.term.map(lambda term: tuple(sorted(term.split(":"))))  # a:b is b:a
-    table["label"] = table.term.groupby(spellings).transform("first")
+    for name in ("term", "group"):
+        table[name] = table[name].groupby(table[name].map(_spelling)).transform("first")
+    table["label"] = table.term
     if table.group[rank == 1].nunique() > 1:
         table.loc[rank == 1, "label"] += "|" + table.group[rank == 1]
     return table.iloc[np.argsort(rank, kind="stable")].reset_index(drop=True)

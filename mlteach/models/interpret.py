@@ -194,7 +194,9 @@ class Words:
         if value == 0:
             claim = f"the {noun} varies between {groups} no more than noise alone would suggest, so the SD is 0"
             return _sentence(conditions, claim) + " The true SD need not be zero."
-        alike = [v.name for v in self.moderators(column, columns) if v in self.levels.level_two(grouping)]
+        own = {piece.variable for piece in column}
+        beside = [p.variable for other in columns if own <= {piece.variable for piece in other} for p in other]
+        alike = [v.name for v in dict.fromkeys(beside) if v in self.levels.level_two(grouping) and v not in own]
         outer = [g for g in self.fit.design.groupings if len(g.levels) < len(grouping.levels)]
         alike += [g.name for g in outer if group_values(grouping.codes, g.codes) is not None]
         groups += f" with the same {listing(alike)}" * bool(alike)

@@ -59,6 +59,9 @@ class Parameters:
         values = values.copy()
         for kind, chosen in (("sd", sd), ("cor", cor)):
             places = {name[len(kind) + 2 :]: i for i, name in enumerate(self.names[:-1]) if name.startswith(kind)}
+            if len(self.problem.factors) > 1 < len(places) and isinstance(chosen, list | tuple | np.ndarray):
+                example = f"{kind}={{{next(iter(places))!r}: ...}}"  # the factors' order depends on the data
+                raise MlteachError(f"With several grouping factors, name {listing(places)}, as in `{example}`.")
             for name, value in by_name(kind, chosen, list(places)).items():
                 if not (value >= 0 if kind == "sd" else -1 <= value <= 1 or np.isnan(value)):
                     rule = "An SD is zero or more" if kind == "sd" else "A correlation lies between -1 and 1"

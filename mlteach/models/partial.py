@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from mlteach.engine.batched import Array
-from mlteach.engine.problem import group_values
 from mlteach.models.base import Fit, Rows
 from mlteach.models.draws import Draws
 from mlteach.models.population import Model, Seed
@@ -43,8 +42,14 @@ class PartiallyPooled(Fit, Model):
         table = np.zeros((len(grouping.levels), len(names)))
         table[:, : len(self.terms)] = self._fixed
         for other, effects in zip(groupings, self._effects, strict=True):
-            if (outer := group_values(grouping.codes, other.codes)) is not None:
-                table[:, [names.index(term) for term in other.terms]] += effects[outer]
+            places = [names.index(term) for term in other.terms]
+            if other is grouping:
+                table[:, places] += effects
+                continue
+            # It is nested in `other` even if a few of its groups straddle two. Those get the mean over their rows.
+            rows = pd.DataFrame(effects[other.codes]).assign(outer=other.codes).groupby(grouping.codes)
+            if len(effects) <= len(table) and (rows["outer"].nunique() == 1).mean() > 0.5:
+                table[:, places] += rows.mean().to_numpy()[:, :-1]
         return pd.DataFrame(table, grouping.levels, names)
 
     def _estimate(self, rows: Rows) -> Array:

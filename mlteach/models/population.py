@@ -164,7 +164,8 @@ class Model(Specified):
 def model(formula: str, data: pd.DataFrame, fixed: Chosen, sd: Chosen, sigma: float, cor: Chosen = 0) -> Model:
     """A model with stated parameters, on the rows of `data`, which need no response column.
 
-    `fixed`, `sd` and `cor` are lists in the order of the terms, or dictionaries by term.
+    `fixed`, `sd` and `cor` are lists in the order of the terms, or dictionaries by term. With several grouping
+    factors, `sd` and `cor` need dictionaries, with keys such as `Intercept|school`.
     """
     parsed = parse(formula)
     if isinstance(data, pd.DataFrame):

@@ -28,6 +28,12 @@ def _evenly(available: Any, wanted: int) -> Codes:
     return np.multiply.outer(available, 2 * np.arange(wanted) + 1) // (2 * wanted)
 
 
+def _laid_out(codes: Codes, column: Array) -> bool:
+    """Whether most groups have nearly the same values of a column, as they do of a study's times or conditions."""
+    summaries = pd.Series(column).groupby(codes).agg(["min", "mean", "max"])
+    return bool(((summaries - summaries.median()).abs().median() <= 0.01 * np.ptp(column)).all())
+
+
 class Plan:
     """A model's parameters, and its groups and rows in an order from which studies of other sizes can be cut."""
 
@@ -40,7 +46,9 @@ class Plan:
         self.sizes = np.bincount(codes)
         # Sorting first by the columns with fewest values keeps arms and categories in proportion.
         x = x[:, np.argsort([-len(np.unique(column)) for column in x.T], kind="stable")]
-        self._rows = np.split(np.lexsort([*x.T, codes]), self.sizes.cumsum()[:-1])
+        laid_out = x[:, np.array([_laid_out(codes, column) for column in x.T], bool)]
+        luck = np.random.default_rng(0).random(len(codes))  # so other predictors are sampled, and keep their spread
+        self._rows = np.split(np.lexsort([luck, *laid_out.T, codes]), self.sizes.cumsum()[:-1])
         level_two = x[[rows[0] for rows in self._rows]][:, constant_within(codes, x)]
         self._groups = np.lexsort([self.sizes, *level_two.T])
 

@@ -64,17 +64,17 @@ def term_names(fit: MultilevelFit, start: Array) -> list[str]:
 class Plane:
     """The arrows and ellipse for the first two terms before the bar. With one term, groups stand side by side.
 
-    A group's own estimate is its least-squares fit to what the other fixed effects leave unexplained.
+    A group's own estimate is its least-squares fit, as if its other predictors were at their averages.
     """
 
     def __init__(self, ax: Axes, fit: MultilevelFit, codes: Codes, animated: bool = False) -> None:
         grouping, start = fit.grouping(), origin(fit)
         self._ax, self.codes, self._shift, q = ax, codes, shift(start), len(start)
         factor = fit.problem.factors[0]
-        # The fixed columns that are combinations of the groups' own, as `center(x)` is of 1 and x, make the average.
+        # The average is the fixed part's regression on the groups' own columns, which averages over any others.
         mix = np.linalg.lstsq(factor.z, fit.x, rcond=None)[0]
-        self._inside = np.linalg.norm(fit.x - factor.z @ mix, axis=0) < 1e-8 * np.linalg.norm(fit.x, axis=0)
-        self._pick = factor.scale @ mix * self._inside
+        self._pick = factor.scale @ mix
+        self.adjusted = (np.linalg.norm(fit.x - factor.z @ mix, axis=0) > 1e-8 * np.linalg.norm(fit.x, axis=0)).any()
         # Each group's regression of [X y] on its own columns. It is blank if its rows are too few.
         self._own = np.full((len(codes), q, len(fit.terms) + 1), np.nan)
         for own, code in zip(self._own, codes, strict=True):
@@ -108,8 +108,8 @@ class Plane:
         if self._ranks is not None:
             labels.insert(0, "Group, in order of its own estimate")
         ax.set(xlim=padded(seen[:, 0], 0.06), ylim=padded(seen[:, 1], 0.06), xlabel=labels[0], ylabel=labels[1])
-        if not self._inside.all():
-            ax.set_title("Other predictors fixed", fontsize="medium")
+        if self.adjusted:
+            ax.set_title("Adjusted for other predictors", fontsize="medium")
 
     def _points(self, fit: MultilevelFit) -> tuple[Array, Array, Array]:
         """The groups' own coefficients, their multilevel ones, and the average."""
@@ -164,7 +164,7 @@ def plane(fit: MultilevelFit, groups: Any = None, label: Any = None, ax: Axes | 
     for name, point in zip(group_names(fit, named), points, strict=True):
         ax.annotate(name, point, xytext=(6, -3), textcoords="offset points", va="top")
     handles = [drawn.tails, drawn.heads, drawn.centre, drawn.ellipse]
-    legend = ["separate", "multilevel", "average", "95% of groups"]
+    legend = ["separate" + ", adjusted" * bool(drawn.adjusted), "multilevel", "average", "95% of groups"]
     style.top_legend(ax, handles, legend, 1.06 if ax.get_title() else 1)
     alt = (
         f"{ax.get_ylabel()} against {ax.get_xlabel()} for {sample_note(fit, len(codes))}. Arrows lead from "

@@ -150,3 +150,26 @@ def test_latex_in_a_written_answer_reaches_the_sheet(tmp_path):
     typed = blank["cells"][place(blank, "meaning")]["source"].replace("Write your answer here.", r"$\tau > \beta$")
     graded(hand_in(tmp_path / "in", {"a.ipynb": filled(meaning=typed)}), tmp_path / "out")
     assert table(tmp_path / "out/marking.csv")[0]["answer"] == r"$\tau > \beta$"
+
+
+def test_late_work_alone_never_replaces_the_class(home, capsys):
+    hand_in(home / "late", {"c.ipynb": filled()})
+    assert main(arguments(home / "late", home / "out")) == 1
+    assert "`a` and `b`, who are not in this batch" in capsys.readouterr().err
+    hand_in(home / "in", {"late/c.ipynb": filled()})
+    assert [row["student"] for row in graded(home / "in", home / "out")] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("roster", ["username\nA\nB\n", "id,username\n1,a\n2,b\n"])
+def test_marks_follow_a_student_whose_id_changes(home, roster):
+    mark(home, ["2", "1"])
+    rows = graded(home / "in", home / "out", "--roster", hand_in(home, {"roster.csv": roster}) / "roster.csv")
+    assert [row["q7"] for row in rows] == ["2", "1"]
+
+
+def test_an_answer_changed_after_its_check_is_not_passed_over(tmp_path):
+    later = 'meaning = "The whole answer"; direction = "b"'
+    notebook = with_cell(later, before="", meaning='meaning = "A draft"', direction='direction = "a"')
+    (row,) = graded(hand_in(tmp_path / "in", {"a.ipynb": notebook}), tmp_path / "out")
+    assert (row["status"], row["q6"]) == ("flagged", "0")
+    assert table(tmp_path / "out/marking.csv")[0]["answer"] == "A draft [Further down the notebook:] The whole answer"

@@ -256,3 +256,11 @@ def test_a_doubtful_roster_is_refused(tmp_path, text, words):
 def test_a_folder_or_else_the_file_names_the_student(tmp_path, names):
     rows = collect(hand_in(tmp_path, dict.fromkeys(names, filled())), ["sample"])
     assert sorted(row.student for row in rows) == ["s01", "s02"]
+
+
+def test_a_surname_is_not_taken_for_a_classmate_s_id(tmp_path):
+    roster = hand_in(tmp_path, {"roster.csv": "id,name\nalee,Ann Lee\nlee,Sam Lee\nbo1,Bo Tan\n"}) / "roster.csv"
+    hand_in(tmp_path / "in", dict.fromkeys(["Ann_Lee_week2.ipynb", "Annie_Lee.ipynb", "week2_bo1.ipynb"], filled()))
+    rows = graded(tmp_path / "in", tmp_path / "out", "--roster", roster)
+    expected = [("alee", "graded"), ("Annie_Lee", "flagged"), ("bo1", "graded"), ("lee", "missing")]
+    assert [(row["student"], row["status"]) for row in rows] == expected

@@ -145,3 +145,8 @@ def test_a_check_never_raises(value):
     assert {kind for kind, _ in solutions} == set(KINDS) - {"model", "text"}
     for kind, solution in solutions:
         assert states(kind, solution, value, options="abcd", calls=("x(1)",))[0] in ("right", "wrong", "form", "blank")
+
+
+def test_unnamed_whole_numbers_can_be_labels_and_each_cell_can_keep_two_digits():
+    assert states("table", SERIES, pd.Series({2: 5.678, 10: 1.234}), {10: 5.678, 2: 1.234}) == ["right", "wrong"]
+    assert states("table", [0.7412, 0.2236, 0.0352], [0.74, 0.22, 0.035], [0.7, 0.2, 0.04]) == ["right", "wrong"]

@@ -71,3 +71,12 @@ def test_refusals(sleep):
         mt.compare(sleep)
     with pytest.raises(mt.MlteachError, match="`effects`"):
         mt.compare(mt.pooled(SLEEP, sleep), effects="random")
+
+
+def test_two_spellings_of_one_model_share_their_rows():
+    oats, sleep = mt.load("oats"), mt.load("sleepstudy").eval("odd = Days % 2")
+    bars = ["(1 | Block/Variety)", "(1 | Block) + (1 | Block:Variety)"]
+    assert len(mt.compare([mt.lmer(f"yield ~ 1 + {bar}", oats) for bar in bars])) == 4
+    assert (
+        len(mt.compare([mt.lmer(f"Reaction ~ 1 + ({z} | Subject)", sleep) for z in ("Days + odd", "odd + Days")])) == 8
+    )

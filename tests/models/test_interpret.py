@@ -104,3 +104,8 @@ def test_nested_groups_vary_within_the_outer_ones():
 def test_names_show_as_typed():
     fit = mt.lmer("`<b>$&$` ~ Days + (1 | Subject)", SLEEP.rename(columns={"Reaction": "<b>$&$"}))
     assert "<code>&lt;b&gt;<span>$</span>&amp;<span>$</span></code>" in fit.interpret()._repr_html_()
+
+
+def test_a_slope_s_sd_is_among_groups_of_one_arm_however_that_is_coded():
+    words = mt.lmer("distance ~ Sex + Sex:age + (age | Subject)", mt.load("orthodont")).interpret()
+    assert "with the same `Sex`" in words["sd__age"]

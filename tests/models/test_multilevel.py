@@ -9,6 +9,7 @@ from statsmodels.regression.mixed_linear_model import MixedLMResultsWrapper
 import mlteach as mt
 
 pytestmark = pytest.mark.filterwarnings("error")
+NESTED = "y ~ 1 + (1 | school) + (1 | room)"
 SLEEP = "Reaction ~ Days + (Days | Subject)"
 seeds, formulas = st.integers(0, 10_000), st.sampled_from(FORMULAS)
 
@@ -213,3 +214,30 @@ def test_a_generator_seeds_a_band_and_an_infinite_sd_goes_in_a_table(fit):
     bands = [fit.band(method="simulation", seed=np.random.default_rng(1)) for _ in range(2)]
     pd.testing.assert_frame_equal(*bands)
     assert "inf" in repr(mt.compare(fit.at(sd=np.inf)))
+
+
+@pytest.fixture(scope="module")
+def pupils():
+    rows = pd.DataFrame({"school": np.arange(600) // 60, "room": np.arange(600) // 10})
+    return mt.model(NESTED, rows, 0, {"Intercept|school": 3, "Intercept|room": 1}, 5).simulate(1)
+
+
+def test_sds_of_several_factors_need_names(pupils):
+    with pytest.raises(mt.MlteachError, match=r"name `Intercept\|room` and `Intercept\|school`"):
+        mt.model(NESTED, pupils, 0, [3, 1], 5)
+
+
+@pytest.mark.parametrize("formula", [NESTED, "y ~ 1 + (1 | school/room)"])
+def test_a_new_room_in_a_known_school_may_have_a_label(pupils, formula):
+    fit, limits = mt.lmer(formula, pupils), ["estimate", "lower", "upper"]
+    unlabelled, labelled = (fit.band({"school": 0, **room}, "new_group")[limits] for room in ({}, {"room": 999}))
+    pd.testing.assert_frame_equal(labelled, unlabelled)
+    assert labelled.estimate[0] == pytest.approx(fit.coef("school").Intercept[0])
+    with pytest.raises(mt.MlteachError, match=r"not seen `99` in `school`"):
+        fit.band({"school": [0, 99]}, "new_group")
+
+
+def test_one_pupil_who_changes_school_leaves_the_rooms_nested(pupils):
+    moved = pupils.assign(school=pupils.school.mask(pupils.index == 0, 2))
+    fit = mt.lmer(NESTED, moved)
+    np.testing.assert_allclose(fit.coef("room").Intercept, fit.predict().groupby(moved.room).mean())

@@ -28,11 +28,11 @@ def sleep():
     return mt.lmer(SLOPES, mt.load("sleepstudy"))
 
 
-def test_scattered_starts_would_change_no_test():
+def test_scattered_starts_change_under_one_fit_in_a_hundred():
     study = Plan(mt.lmer("mAch ~ cses * sector + (cses | school)", mt.load("hsb"))).study(8, 4)
-    moments = next(simulate_moments(study, [300], np.random.default_rng(1)))
+    moments = next(simulate_moments(study, [1000], np.random.default_rng(1)))
     quick, thorough = (Refits(study.problem, moments, True, scatter) for scatter in (False, True))
-    np.testing.assert_allclose(quick.fixed / quick.tests[0], thorough.fixed / thorough.tests[0], atol=0.01)
+    assert (thorough.loglik > quick.loglik + 1e-4).mean() < 0.01
 
 
 def check_t_test(table, error, df, n, alpha=0.05):
@@ -155,3 +155,12 @@ def test_only_a_multilevel_model_with_finite_spreads_can_be_simulated(sleep):
         mt.power(mt.pooled(SLOPES, sleep.data))
     with pytest.raises(mt.MlteachError, match="infinite"):
         mt.power(sleep.at(sd=np.inf))
+
+
+@pytest.mark.parametrize("size", [2, 4])
+def test_thinning_keeps_the_spread_of_a_predictor_that_was_observed(size):
+    rows = grid(g=200, row=48).eval("a = row % 2").eval("b = row // 2 % 2 * (@size > 2)", local_dict={"size": size})
+    rows["x"] = np.random.default_rng(0).normal(size=len(rows))
+    formula = "y ~ x + a + (1 | g)" if size == 2 else "y ~ x + a + b + (1 | g)"
+    whole, first = (mt.model(formula, part, 0, 0.5, 1) for part in (rows, rows[rows.row < size]))
+    assert mt.power(whole, "x", size=size).margin[0] == pytest.approx(mt.power(first, "x").margin[0], rel=0.1)

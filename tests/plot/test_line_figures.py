@@ -219,3 +219,10 @@ def test_the_plane_shows_whole_slopes_when_the_fixed_one_is_centred():
     assert_allclose(drawn(ax, "centre")[0].get_xydata()[0], FIXED, rtol=1e-5)
     assert not ax.get_title()
     assert not drawn(mt.plot.plane(mt.lmer("Reaction ~ 0 + (1 | Subject)", SLEEP)), "centre")[0].get_ydata().any()
+
+
+def test_the_plane_averages_over_a_level_two_predictor():
+    children, formula = mt.load("orthodont"), "distance ~ age * Sex + (age | Subject)"
+    ax = mt.plot.plane(mt.lmer(formula, children))
+    assert_allclose(drawn(ax, "centre")[0].get_xydata()[0], np.polyfit(children.age, children.distance, 1)[::-1])
+    assert "separate, adjusted" in [text.get_text() for text in ax.get_legend().texts]

@@ -78,6 +78,7 @@ def _table(value: Any, question: Question) -> dict[str, Any]:
     return {
         "columns": {str(name): list(map(_cell, column)) for name, column in frame.items()},
         "labels": [[str(index.names[i] or ""), list(map(_cell, index.get_level_values(i)))] for i in levels],
+        "row_numbers": index.tolist() if counted else [],
     }
 
 

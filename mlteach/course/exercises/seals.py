@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -48,7 +49,13 @@ def judge(question: Question, entry: dict[str, Any], answer: dict[str, Any]) -> 
         cells = _cells(question, form, answer["value"])
     except MlteachError as error:
         return Verdict("form", str(error))
-    if any(_matches(seal, cells) for seal in entry.get("right", [])):
+    readings = [cells]
+    if len(form.get("labels", [])) == 1 and answer["value"].get("row_numbers"):  # they may be labels with no name
+        with suppress(MlteachError):
+            readings.append(
+                _cells(question, form, answer["value"] | {"labels": [["", answer["value"]["row_numbers"]]]})
+            )
+    if any(_matches(seal, reading) for seal in entry.get("right", []) for reading in readings):
         return Verdict("right")
     for seals, hint in entry.get("mistakes", []):
         if any(_matches(seal, cells) for seal in seals):
@@ -139,6 +146,8 @@ def _seals(question: Question, form: dict[str, Any], value: Any) -> list[dict[st
             hashes = [
                 _exactly(words, (round(x, d) for x in numbers)) for d in range(fewest_decimals, fewest_decimals + 5)
             ]
+            if max(map(abs, numbers), default=0) < 100:
+                hashes += [_exactly(words, (float(f"{x:.{digits}g}") for x in numbers)) for digits in (2, 3)]
         within = [
             1e-6 if isinstance(x, int) else 2.0 ** math.ceil(math.log2(RELATIVE * max(abs(x), floor, 1e-90)))
             for x, floor in zip(numbers, floors, strict=True)

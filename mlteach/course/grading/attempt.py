@@ -29,6 +29,7 @@ class Attempt:
     texts: dict[str, str] = field(default_factory=dict)  # the written answers
     guides: dict[str, str] = field(default_factory=dict)  # the master's written answers
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # choices that were made right only after their check
     complete: bool = True
 
 
@@ -87,6 +88,11 @@ def _mark(result: Attempt, question: Question, entry: dict[str, Any], readings: 
     checked = [reading for reading in usable if reading["when"] == "check"]
     tries = [reading["answer"] for reading in [*checked[-1:], *usable[:1], *usable[-1:]]]
     if question.kind in ("choice", "text"):
+        if question.kind == "choice" and tries and judge(question, entry, tries[-1]).state == "right":
+            result.doubts += [question.name] * (tries[0] != tries[-1])
+        if question.kind == "text" and tries and tries[0] != tries[-1]:  # a draft, or a variable used again
+            tries = [{"value": f"{tries[0]['value']}\n\n[Further down the notebook:] {tries[-1]['value']}"}]
+            usable = []
         tries = tries[:1]
     tries = tries or [reading["answer"] for reading in readings if reading["answer"]][-1:] or [{}]
     verdicts = [judge(question, entry, answer) for answer in tries]

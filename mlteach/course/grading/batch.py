@@ -190,5 +190,7 @@ def _settle(row: Submission, master: Master) -> None:
         row.notes.append(f"a saved output calls {listing(pasted)} right, but running the code does not")
     if master.name not in row.file:
         row.notes.append("the file was renamed")
+    if row.attempt.doubts:
+        row.flags.append(f"{listing(row.attempt.doubts)} was wrong at its check and right at the end; it got no marks")
     if not row.attempt.complete:
         row.flags.append("it hung or crashed too often to be run to its end")

@@ -45,6 +45,16 @@ def read_marks(out: Path) -> dict[str, tuple[float | None, str, str]]:
     return marks
 
 
+def _key(identity: list[str]) -> str:
+    return f"{VERSION}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
+
+
+def _aliases(row: Submission) -> list[str]:
+    """What a sheet may have called this student before the roster was added or edited, the present name first."""
+    names = [row.student, row.label, *(row.listed.cells.values() if row.listed else [])]
+    return [case(name) for case in (str, str.lower, str.title, str.upper) for name in names]
+
+
 def merge(rows: list[Submission], masters: dict[str, Master], out: Path) -> list[str]:
     """Give the rows their marks, and write a sheet for any new answers. Returns lines for the instructor."""
     marks, used, new = read_marks(out), set(), {}
@@ -53,7 +63,8 @@ def merge(rows: list[Submission], masters: dict[str, Master], out: Path) -> list
             if (answer := row.attempt.texts.get(question.name)) is None:
                 continue
             identity = [row.student, row.exercise, question.name, answer]
-            key = f"{VERSION}-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
+            keys = [_key([name, *identity[1:]]) for name in _aliases(row)]
+            key = next((key for key in keys if key in marks), keys[0])
             used.add(key)
             if key not in marks:
                 new[key] = [key, *identity, question.points, None, "", row.attempt.guides[question.name]]

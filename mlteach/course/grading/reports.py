@@ -13,7 +13,7 @@ from mlteach.course.exercises.master import Master
 from mlteach.course.grading.marking import merge
 from mlteach.course.grading.release import file_name
 from mlteach.course.grading.roster import Student
-from mlteach.course.grading.sheets import write_sheet
+from mlteach.course.grading.sheets import as_cell, read_sheet, write_sheet
 from mlteach.course.grading.submissions import Submission
 from mlteach.errors import MlteachError, listing
 from mlteach.models.display import marked_up
@@ -26,12 +26,7 @@ _PAGES.globals.update(wording=WORDING)
 
 def write_results(rows: list[Submission], masters: dict[str, Master], out: Path) -> str:
     """Merge the marking sheets, write every file, and return a few lines for the instructor."""
-    batch = {row.exercise for row in rows if row.points} or {row.exercise for row in rows}
-    if others := sorted({path.stem.removesuffix("-canvas") for path in out.glob("gradebook/*-canvas.csv")} - batch):
-        raise MlteachError(
-            f"{out} holds the results of {listing(others)}, which this batch would replace. Give --out a new folder; "
-            f"or, if they are not wanted, delete {out / 'gradebook'}."
-        )
+    _check_earlier(rows, out)
     lines = merge(rows, masters, out)
     for folder in ("feedback", "gradebook"):
         (out / folder).mkdir(exist_ok=True)
@@ -68,6 +63,22 @@ def write_results(rows: list[Submission], masters: dict[str, Master], out: Path)
     if held:
         lines.append(f"Scores kept out of the gradebook files, because they are flagged or partly marked: {held}.")
     return "\n".join([f"{counts}. See {out / 'grades.csv'} and {out / 'summary.html'}.", *lines])
+
+
+def _check_earlier(rows: list[Submission], out: Path) -> None:
+    """Refuse to replace the scores of another exercise, or of a class that is mostly not in this batch."""
+    path = out / "grades.csv"
+    earlier = [row for row in read_sheet(path, "file") if row.get("status") == "graded"] if path.is_file() else []
+    exercises = {row.exercise for row in rows if row.points} or {row.exercise for row in rows}
+    present = {as_cell(name) for row in rows if row.file for name in (row.file, row.student)}
+    gone = [row.get("student") for row in earlier if present.isdisjoint([row.get("file"), row.get("student")])]
+    if others := sorted({row.get("exercise", "") for row in earlier} - exercises - {""}):
+        problem = f"{listing(others)}, which this batch would replace. Give --out a new folder"
+    elif len(gone) > len(earlier) / 2:  # a few may have been removed on purpose
+        problem = f"{listing(gone)}, who are not in this batch. Put late work with the rest, and grade it all again"
+    else:
+        return
+    raise MlteachError(f"{out} holds the results of {problem}; or, if they are not wanted, delete {path}.")
 
 
 def reason(row: Submission) -> str:

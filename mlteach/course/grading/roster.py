@@ -72,11 +72,17 @@ class Roster:
             keys = {("id", student.cells[heading].casefold()) for heading in known}
             keys |= {("name", spelling) for spelling in student.spellings}
             keys |= {("own", student.id.casefold()), ("moodle", re.sub(r"\D", "", student.get("identifier")))}
-            keys |= {("canvas", student.get("canvasid"))}
+            keys |= {("canvas", student.get("canvasid")), *(("word", squashed(w)) for w in student.name.split())}
             for key in keys:
                 self._by.setdefault(key, []).append(student)
 
     def find(self, kind: str, text: str) -> Student | None:
-        """The one student with this `own` id, other `id`, `name`, `canvas` number or `moodle` number."""
+        """The one student with this `own` id, other `id`, `name`, `canvas` number or `moodle` number.
+
+        A `word` of a file's name counts as an id, unless it could be part of somebody else's name.
+        """
+        if kind == "word":
+            student = self.find("id", text)
+            return student if all(s is student for s in self._by.get((kind, squashed(text)), [])) else None
         found = self._by.get((kind, squashed(text) if kind == "name" else text.casefold()), [])
         return found[0] if text and len(found) == 1 else None

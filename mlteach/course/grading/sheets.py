@@ -29,7 +29,7 @@ def read_sheet(path: Path, heading: str = "") -> list[dict[str, str]]:
     return [dict(zip(map(squashed, table.columns), row, strict=True)) for row in table.to_numpy().tolist()]
 
 
-def _cell(value: object) -> str:
+def as_cell(value: object) -> str:
     """One line, which no spreadsheet takes for a formula."""
     if not isinstance(value, str):
         return "" if value is None else f"{value:g}"
@@ -40,6 +40,6 @@ def _cell(value: object) -> str:
 def write_sheet(path: Path, rows: Iterable[Sequence[object]], mode: str = "w") -> None:
     """Excel reads a CSV as UTF-8 only if it starts with a byte-order mark, so one is added where it matters."""
     table = io.StringIO()
-    csv.writer(table).writerows(map(_cell, row) for row in rows)
+    csv.writer(table).writerows(map(as_cell, row) for row in rows)
     with path.open(mode, encoding="utf-8" if table.getvalue().isascii() else "utf-8-sig", newline="") as file:
         file.write(table.getvalue())

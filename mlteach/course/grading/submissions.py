@@ -26,6 +26,7 @@ MOST_CODE = 2_000_000
 _CANVAS = re.compile(r"(?P<name>[^_]+?)(?P<late>_LATE|_late)?_(?P<number>\d+)_\d+_")
 _MOODLE = re.compile(r"(?P<name>[^_]+)(?P<late>)_(?P<number>\d+)_assignsubmission_")
 _CALL = re.compile(r"""^[^#\n]{0,200}?\.exercise\(\s*["']([\w-]+)["']((?:"[^"\n]*"|[^)"]){0,2000})\)""", re.MULTILINE)
+_NOT_A_NAME = r"\.(ipynb|zip)\b.*|\.(pdf|html|py|json|txt|csv)$| ?\(\d+\)|-Copy\d+|^[Ll]ate$"
 _CLUTTER = re.compile(r"(^|/)(\.[^/.][^/]*|__MACOSX|Thumbs\.db|desktop\.ini)(/|$)")
 
 
@@ -35,6 +36,7 @@ class Submission:
 
     file: str
     student: str = ""
+    label: str = ""  # the student as the file's name has them, before any roster
     clues: list[tuple[str, str]] = field(default_factory=list)  # what `Roster.find` can try, best first
     sender: dict[str, str] = field(default_factory=dict)  # as Canvas, Moodle or Gradescope name them
     listed: Student | None = None
@@ -77,6 +79,7 @@ def collect(source: Path, exercises: Iterable[str], skip: Iterable[Path] = ()) -
     names = "|".join(map(re.escape, sorted({*exercises, *(s.exercise for s in found)} - {""}, key=len, reverse=True)))
     for submission, parts in zip(found, paths, strict=True):
         _name_sender(submission, parts, shared, names)
+        submission.label = submission.student
     notebooks = {id(s): s.student for s in found if s.cells or s.file.lower().endswith(".ipynb")}
     return [s for s in found if id(s) in notebooks or s.student not in notebooks.values()]
 
@@ -166,10 +169,11 @@ def _name_sender(submission: Submission, parts: tuple[str, ...], shared: int, ex
                 submission.clues = [(system, number), ("name", name), ("own", name)]
                 submission.notes += ["Canvas marked it late"] * bool(found["late"])
                 return
-    extras = rf"\.(ipynb|zip)\b.*|\.(pdf|html|py|json|txt|csv)$| ?\(\d+\)|-Copy\d+|(?<![^\W_])({exercises})(?![^\W_])"
+    extras = rf"{_NOT_A_NAME}|(?<![^\W_])({exercises})(?![^\W_])"
     labels = [re.sub(extras, "", part).strip(" _-./") for part in parts]
     labels = list(filter(None, labels[shared:] + labels[:shared][::-1])) or [PurePosixPath(submission.file).stem]
-    words = [word for label in labels for word in re.split(r"[\s_-]+", label) if len(word) > 2]
+    words = [word for label in labels for word in re.split(r"[\s_-]+", label)]
     submission.student = labels[0]
     submission.clues = [(kind, label) for label in labels for kind in ("own", "id", "name")]
-    submission.clues += [("id", word) for word in words]
+    submission.clues += [("name", " ".join(words[at : at + n])) for n in (3, 2) for at in range(len(words) - n + 1)]
+    submission.clues += [("word", word) for word in words if len(word) > 2]
