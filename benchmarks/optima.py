@@ -42,9 +42,9 @@ def outcome(seed: int) -> str:
 
     starts = rng.normal(size=(len(fit.theta), 24)) * 10 ** rng.uniform(-1, 1.5, 24)
     with np.errstate(all="ignore"):
-        found, deviances = descend(Objective(fit.problem, fit.moments, fit.reml), starts, np.zeros(24, np.intp))
+        _, converged, deviances = descend(Objective(fit.problem, fit.moments, fit.reml), starts, np.zeros(24, np.intp))
         polished = optimize.minimize(deviance, fit.theta[:, 0] + 0.01, jac=True)
-    gap = -min([*deviances[found.converged], polished.fun if polished.success else np.inf]) / 2 - fit.loglik
+    gap = -min([*deviances[converged], polished.fun if polished.success else np.inf]) / 2 - fit.loglik
     if gap > 1e-4:
         print(f"Seed {seed}: `{formula}` on {len(data)} rows in {data.g.nunique()} groups is {gap:.3f} short")
     return "missed" if gap > 1e-4 else "reached"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Codes = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 _WIDE = 8  # from this many columns on, BLAS and LAPACK beat arithmetic on whole arrays
 

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from mlteach.engine.batched import Array, Codes, cholesky_rows, flip, gram, times
+from mlteach.engine.batched import Array, Codes, Flags, cholesky_rows, flip, gram, times
 from mlteach.engine.problem import Problem
 
 
@@ -36,7 +35,7 @@ class Moments:
         return self.between[..., 0].size + self.within[..., 0].size
 
     @property
-    def seen(self) -> NDArray[np.bool_]:
+    def seen(self) -> Flags:
         """(q, groups, batch): whether a group's own rows tell each of its effects from those before it."""
         return np.einsum("iigb->igb", self.t) > 0
 

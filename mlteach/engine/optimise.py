@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mlteach.engine.batched import Array, Codes, flip, identity, inverse, times
+from mlteach.engine.batched import Array, Codes, Flags, flip, identity, inverse, times
 from mlteach.engine.likelihood import Solution, solve_each
 from mlteach.engine.moments import Moments
 from mlteach.engine.problem import Problem
@@ -14,12 +13,6 @@ from mlteach.engine.starts import starts
 MOST_STEPS = 300
 COSTLY = 6000  # past this many numbers in one Hessian, several cheaper steps beat one of Newton's
 NUDGE = 1e-6  # the relative step of the finite differences
-
-
-@dataclass(frozen=True)
-class Optimum:
-    theta: Array  # (parameters, batch)
-    converged: NDArray[np.bool_]  # (batch,)
 
 
 @dataclass(frozen=True)
@@ -71,7 +64,7 @@ def curvature(objective: Objective, theta: Array, members: Codes) -> tuple[Array
     return deviance[:batch], gradient[:, 0], (change + change.swapaxes(1, 2)) / (2 * NUDGE)
 
 
-def _newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, NDArray[np.bool_]]:
+def _newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, Flags]:
     """A step downhill, the fall in deviance that the gradient promises, and whether the point is a saddle."""
     bends, directions = np.linalg.eigh(hessian)
     slopes = np.einsum("bij,bi->bj", directions, gradient)
@@ -83,8 +76,8 @@ def _newton_step(gradient: Array, hessian: Array) -> tuple[Array, Array, NDArray
     return np.einsum("bij,bj->ib", directions, np.copysign(lengths, -slopes)), promise, saddle[:, 0]
 
 
-def descend(objective: Objective, start: Array, members: Codes) -> tuple[Optimum, Array]:
-    """Go downhill from each start to a local minimum. Also returns the deviances reached."""
+def descend(objective: Objective, start: Array, members: Codes) -> tuple[Array, Flags, Array]:
+    """Go downhill from each start to a local minimum. Returns theta, whether it converged, and the deviance."""
     problem = objective.problem
     theta, step = start.copy(), np.zeros(start.shape)
     best, converged = np.full(len(members), np.inf), np.zeros(len(members), bool)
@@ -111,7 +104,7 @@ def descend(objective: Objective, start: Array, members: Codes) -> tuple[Optimum
         active = active[~converged[active] & np.isfinite(best[active]) & (np.abs(theta[:, active]).max(0) < 1e7)]
         if not len(active):
             break
-    return Optimum(theta, converged), best
+    return theta, converged, best
 
 
 def approach(objective: Objective, start: Array, members: Codes) -> tuple[Array, Codes]:
@@ -144,14 +137,13 @@ def approach(objective: Objective, start: Array, members: Codes) -> tuple[Array,
     return theta[:, distinct], members[distinct]
 
 
-def maximise(objective: Objective, scatter: bool = True) -> Optimum:
-    """The maximum of the likelihood for every data set of a batch: the best of those reached from its starts."""
+def maximise(objective: Objective, scatter: bool = True) -> tuple[Array, Flags]:
+    """For every data set of a batch, the best theta of those reached from its starts, and whether it converged."""
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then rejected
         start, members = starts(objective.problem, objective.moments, scatter)
         if start.size * objective.moments.work > COSTLY:
             start, members = approach(objective, start, members)
-        optimum, deviance = descend(objective, start, members)
-    order = np.lexsort((deviance - 1e-5 * optimum.converged, members))
+        theta, converged, deviance = descend(objective, start, members)
+    order = np.lexsort((deviance - 1e-5 * converged, members))
     best = order[np.flatnonzero(np.diff(members[order], prepend=-1))]
-    theta = optimum.theta[:, best]
-    return Optimum(np.where(np.abs(theta) < 1e-5 * objective.problem.unit[:, None], 0, theta), optimum.converged[best])
+    return np.where(np.abs(theta) < 1e-5 * objective.problem.unit[:, None], 0, theta)[:, best], converged[best]

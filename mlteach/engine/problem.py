@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from mlteach.engine.batched import Array, Codes, Nesting, cholesky_rows, flip, times
+from mlteach.engine.batched import Array, Codes, Flags, Nesting, cholesky_rows, flip, times
 
 
 def _triangle(columns: Array) -> Array:
@@ -51,7 +51,7 @@ def group_values(codes: Codes, column: NDArray[Any]) -> NDArray[Any] | None:
     return values if np.abs(values[codes] - column).max() <= 1e-12 * np.ptp(values) else None
 
 
-def constant_within(codes: Codes, columns: Array) -> NDArray[np.bool_]:
+def constant_within(codes: Codes, columns: Array) -> Flags:
     """Which columns are group-level variables."""
     return np.array([group_values(codes, column) is not None for column in columns.T], bool)
 
@@ -70,7 +70,7 @@ class Factor:
     size: int
     z: Array  # (rows, q) standardised columns
     scale: Array  # (q, q) raw columns @ scale = z, so that scale @ effects are in the user's units
-    free: NDArray[np.bool_]  # (q, q) the entries of the root that are parameters
+    free: Flags  # (q, q) the entries of the root that are parameters
 
     @classmethod
     def standardise(cls, codes: Codes, size: int, columns: Array, blocks: Sequence[int]) -> "Factor":
@@ -164,6 +164,6 @@ class Problem:
         root = (axes * sizes[:, None])[:, :, :-1].transpose(1, 2, 0)[:, :, None]
         return self.pack([flip(cholesky_rows(times(root, flip(root)))), *others])
 
-    def singular(self, theta: Array) -> NDArray[np.bool_]:
+    def singular(self, theta: Array) -> Flags:
         """Whether some combination of effects does not vary between groups, for each batch member."""
         return (np.abs(theta[self.on_diagonal]) < 1e-4).any(0)

@@ -104,11 +104,6 @@ def capped(log_weights: Array) -> Array:
     return np.exp(np.minimum(log_weights - np.sort(log_weights)[-int(np.sqrt(len(log_weights)) / 2)], 0))
 
 
-def efficiency(weights: Array) -> float:
-    """The effective number of weighted points, as a share of their number."""
-    return float(weights.mean() ** 2 / (weights**2).mean())
-
-
 def runs(density: Density, starts: Array, draws: int, effort: float, rng: np.random.Generator) -> Iterator[Run]:
     """Ever longer runs, each thinned to `draws`, for the caller to stop at the first that is good enough.
 
@@ -129,7 +124,8 @@ def runs(density: Density, starts: Array, draws: int, effort: float, rng: np.ran
         better = mixture.improved(points[:, :50_000], log_weights[:50_000])
         if np.exp(log_weights - log_weights.max()).mean() < 0.02:
             better = better.reaching(points[:, [log_weights.argmax()]])
-        return better, efficiency(capped(log_weights))
+        weights = capped(log_weights)
+        return better, float(weights.mean() ** 2 / (weights**2).mean())  # the effective share of the points
 
     for attempt in range(12):
         points, log_weights = propose(TRIAL * (1 + attempt // 3))

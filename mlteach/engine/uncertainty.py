@@ -52,4 +52,4 @@ def interior(objective: Objective, theta: Array) -> Array:
     problem = objective.problem
     push = np.copysign(0.3 * problem.unit[:, None], theta) * problem.on_diagonal[:, None]
     with np.errstate(all="ignore"):
-        return descend(objective, theta + push, np.arange(theta.shape[1]))[0].theta
+        return descend(objective, theta + push, np.arange(theta.shape[1]))[0]

@@ -1,5 +1,6 @@
 """Sliders for a fit's SDs and correlation, scaled to its data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ class Dials:
     """Sliders `sd0`, `sd1`, ..., `cor` and `sigma`, and the model that their values describe.
 
     `cor` belongs to the first two terms before the bar. Any others keep their places relative to those two.
-    An SD runs from zero to infinity or, if not `endless`, to three times its estimate.
+    An SD runs from zero to infinity or, if not `endless`, to three times its estimate. `sigmas` are
+    further stops for the residual SD.
     """
 
-    def __init__(self, fit: MultilevelFit, endless: bool = True) -> None:
+    def __init__(self, fit: MultilevelFit, endless: bool = True, sigmas: Sequence[float] = ()) -> None:
         grouping = fit.grouping()
         self.fit, q = fit, len(grouping.terms)
         start = origin(fit) * (len(set(grouping.blocks)) == 1)  # independent terms are tied to their origin
@@ -41,14 +43,9 @@ class Dials:
         if (0, 1) in self._pairs:
             stops = [i / 20 for i in range(-20, 21)]
             self.controls["cor"] = steps("Correlation", stops, correlations[0, 1], "{:z.2f}".format)
-
-    def add_sigma(self, *exact: float) -> None:
-        stops = [*_rounded(self.fit.sigma * np.geomspace(1 / 8, 8, 49)), *exact]
-        self.controls["sigma"] = steps("Residual SD", stops, self.fit.sigma)
-
-    def start(self) -> dict[str, float]:
-        """The sliders' values. Until one is moved, these describe the fit."""
-        return {name: control.value for name, control in self.controls.items()}
+        stops = [*_rounded(fit.sigma * np.geomspace(1 / 8, 8, 49)), *sigmas]
+        self.controls["sigma"] = steps("Residual SD", stops, fit.sigma)
+        self.fitted = {name: control.value for name, control in self.controls.items()}
 
     def model(self, sigma: float, cor: float | None = None, **sd: float) -> MultilevelFit:
         sds = np.array([sd[f"sd{i}"] for i in range(len(sd))])

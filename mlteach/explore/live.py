@@ -7,9 +7,10 @@ as SVG, and laid over it. docs/contributing.md shows how to make a widget.
 import io
 import re
 import uuid
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import ipywidgets as widgets
 from matplotlib.artist import Artist
@@ -30,15 +31,6 @@ _CSS = """<style>
   {display: block; width: 100%; height: auto; margin: 0; max-width: none; max-height: none}
 .mlteach-readout {padding: 0.4em 0.2em; min-height: 2.9em}
 </style>"""
-
-
-class Picture(NamedTuple):
-    """One step of a widget's story. `readout` is HTML; `caption` and `alt` are plain text."""
-
-    caption: str
-    png: bytes
-    readout: str
-    alt: str
 
 
 class Live(widgets.VBox):
@@ -114,27 +106,24 @@ class Live(widgets.VBox):
         (found,) = self.artists(gid)
         return found
 
-    def png(self) -> bytes:
-        """The whole figure as it now stands."""
-        return style.png(self.figure)
-
     def tell(self, story: Story) -> "Live":
         """Choose the (caption, settings) pairs that stand for this widget where nothing can move."""
         self.story = story
         return self
 
-    def pictures(self) -> list[Picture]:
-        """The story as pictures. Each step's settings are changes from the controls' present values."""
+    def pictures(self) -> list[dict[str, str]]:
+        """The story as pictures, in base 64. Each step's settings are changes from the controls' present values."""
         start, pictures = self.values, []
         for caption, settings in self.story:
             self.set(**{**start, **settings})
-            pictures.append(Picture(caption, self.png(), self.readout, f"{self.alt} {caption}".strip()))
+            png, alt = b64encode(style.png(self.figure)).decode(), f"{self.alt} {caption}".strip()
+            pictures.append({"caption": caption, "png": png, "readout": self.readout, "alt": alt})
         self.set(**start)
         return pictures
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """Carry a picture along, for a saved notebook that is read without a kernel."""
-        data = {**super()._repr_mimebundle_(**options), **style.bundle(self.png(), self.alt)}
+        data = {**super()._repr_mimebundle_(**options), **style.bundle(style.png(self.figure), self.alt)}
         return data, {"image/png": {"alt": self.alt}}
 
     def _changed(self, change: object = None) -> None:

@@ -44,7 +44,7 @@ def shrinkage(fit: MultilevelFit, groups: Any = None, x: str | None = None) -> L
     require(fit, "`mt.explore.shrinkage`", MultilevelFit)
     if fit.chosen:
         fit = MultilevelFit(fit.design, fit.reml)
-    codes, grid, dials = choose_groups(fit, groups), Grid(fit, x, within=True), Dials(fit)
+    codes, grid = choose_groups(fit, groups), Grid(fit, x, within=True)
     group_rows, average_rows = grid.group_rows(fit, fit.grouping().levels[codes]), grid.rows(typical(fit))
     # The rows are encoded once. Each change then costs one solve of the model and two reads of it.
     readers = [target(fit.problem, fit.rows(group_rows, "group"), False)]
@@ -52,8 +52,8 @@ def shrinkage(fit: MultilevelFit, groups: Any = None, x: str | None = None) -> L
     pooled, separate = PooledFit(fit.design), SeparateFit(fit.design)
     still = {other.kind: other.predict(group_rows).to_numpy().reshape(len(codes), -1) for other in (pooled, separate)}
     within = separate.sigma if separate.sigma > 0 else fit.sigma
-    dials.add_sigma(pooled.sigma, within)
-    fitted = dials.start()
+    dials = Dials(fit, sigmas=[pooled.sigma, within])
+    fitted = dials.fitted
 
     def draw(fig: Figure) -> Callable[..., str]:
         left, right = fig.subfigures(1, 2, squeeze=False, width_ratios=[1.9, 1])[0]

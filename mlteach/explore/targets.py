@@ -33,7 +33,6 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
     require(fit, "`mt.explore.bands`", MultilevelFit)
     fit.only_grouping("`mt.explore.bands`")
     grid, dials, grouping = Grid(fit, x), Dials(fit, endless=False), fit.grouping()
-    dials.add_sigma()
     asked = choose_groups(fit, group)[:1]
     everybody = grid.rows(typical(fit))
     count = int(np.clip(500_000 // (len(grouping.levels) * len(grouping.terms)), SHOWN, 2000))
@@ -99,7 +98,7 @@ def bands(fit: MultilevelFit, group: Any = None, x: str | None = None) -> Live:
         "level": steps("Level", LEVELS, 0.95, "{:.0%}".format),
         "observation": toggle("Add residual noise"),
     }
-    presets = {"Fitted": dials.start()}
+    presets = {"Fitted": dials.fitted}
     story: Story = [
         ("The average line is known well, because every group helps to place it.", {"of": "average"}),
         ("A known group's band follows that group's own data.", {"of": "group"}),

@@ -51,7 +51,7 @@ class Formula:
 
     def restore(self, text: object) -> str:
         """Put the user's column names back in place of the aliases."""
-        return _restore(text, self.columns)
+        return restore(text, self.columns)
 
     def uses(self, terms: Iterable[Any]) -> list[str]:
         """The columns that formulaic terms read."""
@@ -59,7 +59,7 @@ class Formula:
         return [self.columns[int(index)] for index in dict.fromkeys(found)]
 
 
-def _restore(text: object, columns: Iterable[str]) -> str:
+def restore(text: object, columns: Iterable[str]) -> str:
     names = {str(index): name for index, name in enumerate(columns)}
     return _ALIAS.sub(lambda match: names.get(match[1], match[0]), str(text))
 
@@ -87,9 +87,9 @@ def _parse(text: str) -> Formula:
         fixed, bars = _right_side(sides[1], columns)
         return Formula(text.strip(), tuple(columns), response, fixed, tuple(bars))
     except MlteachError as error:
-        raise MlteachError(_restore(error, columns)) from None
+        raise MlteachError(restore(error, columns)) from None
     except Exception as error:  # formulaic lets Python's own errors through, of many kinds
-        reason = _restore(error, columns).partition("\n")[0]
+        reason = restore(error, columns).partition("\n")[0]
         raise MlteachError(f"Cannot read the formula `{text}`: {reason} A model looks like {EXAMPLE}.") from None
 
 

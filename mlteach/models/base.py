@@ -70,23 +70,15 @@ class Specified(Report):
     chosen = False  # whether `at` has moved it from its estimates
 
     def __init__(self, design: Design) -> None:
-        self.design = design
+        self.design, self.formula, self.nobs = design, design.formula.text, design.nobs
         self._columns = independent_columns(design.fixed.matrix)
         self.terms = [design.fixed.names[index] for index in self._columns]
         self.dropped = [name for name in design.fixed.names if name not in self.terms]
 
     @property
-    def formula(self) -> str:
-        return self.design.formula.text
-
-    @property
     def data(self) -> pd.DataFrame:
         """The rows and columns that the model uses."""
         return self.design.data
-
-    @property
-    def nobs(self) -> int:
-        return self.design.nobs
 
     @property
     def x(self) -> Array:

@@ -138,7 +138,9 @@ class Equations:
         if len(names) == len(ks) or len(ks) > 4:
             lines += [rf"u_{{{k}j}} \sim \text{{Normal}}(0, {entry(k, k)})" for k in ks]
             if len(ks) > 1:
-                lines.append(_APART if len(names) == len(ks) else _JOINT)
+                apart = r"\text{with these group effects independent of each other}"
+                joint = r"\text{jointly normal, with } \rho_{kl} \text{ the correlation of } u_{kj} \text{ and } u_{lj}"
+                lines.append(apart if len(names) == len(ks) else joint)
         else:
             covariance = matrix(" & ".join(entry(*sorted([a, b])) for b in ks) for a in ks)
             effects, zeros = matrix(f"u_{{{k}j}}" for k in ks), matrix("0" for _ in ks)
@@ -198,7 +200,3 @@ class Equations:
         errors += [f"cor(u_{a}j, u_{b}j) = {as_text(s)}" for (a, b), (s, _) in self.parameters().items() if a != b]
         sections = self.sections(as_text) | {"Errors": errors + [", ".join(self._values(as_text))] * self.numbers}
         return "\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())
-
-
-_APART = r"\text{with these group effects independent of each other}"
-_JOINT = r"\text{jointly normal, with } \rho_{kl} \text{ the correlation of } u_{kj} \text{ and } u_{lj}"

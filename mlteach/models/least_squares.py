@@ -134,6 +134,7 @@ class SeparateFit(LeastSquares):
         self._df = np.full(size, total) if self._shared else df
         self._df = np.where(self._df > 0, self._df, np.nan)
         self._sigmas = np.full(size, self.sigma) if self._shared else np.sqrt(squares / self._df)
+        self.sigmas = pd.Series(self._sigmas, grouping.levels, name="sigma", copy=True)  # `sigma` pools them
 
     def _group_line(self, z: Array, x: Array, codes: Any) -> tuple[Array, Array]:
         """Estimates and standard errors for rows of own columns `z` and shared columns `x`."""
@@ -175,11 +176,6 @@ class SeparateFit(LeastSquares):
         """Each group's coefficients."""
         terms, estimate, _ = self._coefficients()
         return pd.DataFrame(estimate, self.grouping().levels, terms)
-
-    @property
-    def sigmas(self) -> pd.Series:
-        """Each group's residual SD. `sigma` is the one pooled over groups."""
-        return pd.Series(self._sigmas, self.grouping().levels, name="sigma")
 
     def tidy(self, level: float = 0.95) -> pd.DataFrame:
         """A row for each group and term, with the group's label in `group`; then the pooled residual SD."""

@@ -10,6 +10,7 @@ import formulaic
 from mlteach.engine.batched import Array
 from mlteach.engine.problem import constant_within
 from mlteach.inputs.design import Design, Grouping, Terms
+from mlteach.inputs.formula import restore
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,8 @@ class Levels:
 
     def typed(self, code: object) -> str:
         """Aliases as column names, with backticks where a formula needs them."""
-        names = (name if name.isidentifier() else f"`{name}`" for name in self.design.formula.columns)
-        typed = dict(zip(map(self.design.formula.alias, self.design.formula.columns), names, strict=True))
-        return re.sub(r"_v\d+_", lambda alias: typed[alias[0]], str(code))
+        formula = self.design.formula
+        return restore(code, (name if name.isidentifier() else f"`{name}`" for name in formula.columns))
 
     def bar(self, terms: str, grouping: Grouping, sign: str = "|") -> str:
         """A bar term as one would type it."""

@@ -45,16 +45,16 @@ class MultilevelFit(PartiallyPooled):
         return Objective(self.problem, self._condensed, reml)
 
     def _optimum(self, reml: bool) -> Array:
-        optimum = maximise(self._objective(reml))
-        if not optimum.converged[0]:
+        theta, converged = maximise(self._objective(reml))
+        if not converged[0]:
             raise MlteachError(
                 f"The fit of `{self.formula}` did not converge, so there are no estimates. This happens when the "
                 f"groups' own lines leave almost no residual noise in `{self.design.response}`. Try fewer terms before "
                 "the bar."
             )
-        return optimum.theta
+        return theta
 
-    def _settle(self, theta: Array, spreads: Array | None = None) -> None:
+    def _settle(self, theta: Array, spreads: Array | None = None, infinite: bool = False) -> None:
         """Solve the model at theta, with the best residual SD unless `spreads` holds a chosen one."""
         self.theta, self.solution = theta, Solution(self.problem, self.moments, theta)
         if spreads is None:
@@ -62,7 +62,9 @@ class MultilevelFit(PartiallyPooled):
         self._spreads = spreads
         self._variance = (spreads[-1:] / self.problem.y_scale) ** 2
         self._fixed = self.problem.raw_fixed(self.solution.fixed)[:, 0]
-        self.loglik = float(-self.solution.deviance(self.reml, self._variance)[0] / 2)
+        self.loglik = -np.inf if infinite else float(-self.solution.deviance(self.reml, self._variance)[0] / 2)
+        self.nparams = len(self.terms) + len(spreads)
+        self.aic, self.bic = (float(penalty * self.nparams - 2 * self.loglik) for penalty in (2, np.log(self.nobs)))
         self.singular = bool(self.problem.singular(theta)[0])
         for stale in ("_effects", "_tests"):
             self.__dict__.pop(stale, None)
@@ -78,23 +80,8 @@ class MultilevelFit(PartiallyPooled):
         theta, infinite = self.layout.theta(spreads)
         other = copy.copy(self)
         other.chosen = True
-        other._settle(theta, spreads)
-        if infinite:
-            other.loglik = -np.inf
+        other._settle(theta, spreads, infinite)
         return other
-
-    @property
-    def nparams(self) -> int:
-        """The number of parameters: fixed effects, SDs and correlations."""
-        return len(self.terms) + len(self._spreads)
-
-    @property
-    def aic(self) -> float:
-        return 2 * self.nparams - 2 * self.loglik
-
-    @property
-    def bic(self) -> float:
-        return float(np.log(self.nobs)) * self.nparams - 2 * self.loglik
 
     @property
     def fixed_cov(self) -> pd.DataFrame:

@@ -51,14 +51,17 @@ class Parameters:
 
     def of_kind(self, kind: str, values: Array) -> pd.Series:
         """The group SDs ("sd") or the correlations ("cor") among `values`, by their short names."""
-        places = [place for place, name in enumerate(self.names[:-1]) if name.startswith(kind)]
-        return pd.Series(values[places], [self.names[place][len(kind) + 2 :] for place in places], name=kind)
+        places = self._places(kind)
+        return pd.Series(values[list(places.values())], list(places), name=kind)
+
+    def _places(self, kind: str) -> dict[str, int]:
+        return {name[len(kind) + 2 :]: i for i, name in enumerate(self.names[:-1]) if name.startswith(kind)}
 
     def choose(self, values: Array, sd: Chosen, cor: Chosen, sigma: float | None) -> Array:
         """`values`, with those that the user chose put in."""
         values = values.copy()
         for kind, chosen in (("sd", sd), ("cor", cor)):
-            places = {name[len(kind) + 2 :]: i for i, name in enumerate(self.names[:-1]) if name.startswith(kind)}
+            places = self._places(kind)
             if len(self.problem.factors) > 1 < len(places) and isinstance(chosen, list | tuple | np.ndarray):
                 example = f"{kind}={{{next(iter(places))!r}: ...}}"  # the factors' order depends on the data
                 raise MlteachError(f"With several grouping factors, name {listing(places)}, as in `{example}`.")
@@ -98,14 +101,12 @@ def by_name(argument: str, chosen: Any, names: Sequence[str]) -> dict[str, float
     """Read one number for all `names`, a sequence in their order, or a mapping of some of them."""
     if chosen is None:
         return {}
+    named = isinstance(chosen, Mapping | pd.Series)
+    if not (named or names) and np.any(chosen):
+        raise MlteachError(f"This model has no `{argument}` to set: see the bar terms of its formula.")
     try:
-        if not isinstance(chosen, Mapping | pd.Series):
-            if not names and np.any(chosen):
-                raise MlteachError(f"This model has no `{argument}` to set: see the bar terms of its formula.")
-            chosen = dict(zip(names, np.broadcast_to(chosen, len(names)), strict=True))
-        numbers = {name: float(value) for name, value in chosen.items()}
-    except MlteachError:
-        raise
+        pairs = chosen.items() if named else zip(names, np.broadcast_to(chosen, len(names)), strict=True)
+        numbers = {name: float(value) for name, value in pairs}
     except (TypeError, ValueError):
         raise MlteachError(f"`{argument}` takes a number for each of {listing(names)}. Got {chosen!r}.") from None
     check_known(numbers, names, f"`{argument}` has no")

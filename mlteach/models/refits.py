@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from tqdm import tqdm
 
 from mlteach.engine.batched import Array
@@ -23,8 +22,8 @@ class Refits:
 
     def __init__(self, problem: Problem, moments: Moments, reml: bool, scatter: bool = True) -> None:
         self._objective = Objective(problem, condense(problem, moments), reml)
-        optimum = maximise(self._objective, scatter)
-        self.theta, self.converged = optimum.theta, optimum.converged
+        self.theta, self.converged = maximise(self._objective, scatter)
+        self.singular = problem.singular(self.theta)
 
         def read(solution: Solution) -> list[Array]:
             sigma = np.sqrt(solution.variance(reml)) * problem.y_scale
@@ -33,10 +32,6 @@ class Refits:
         with np.errstate(all="ignore"):
             results = solve_each(problem, self._objective.moments, self.theta, np.arange(moments.batch), read)
         self.fixed, self.sigma, self.loglik = (np.where(self.converged, result, np.nan) for result in results)
-
-    @property
-    def singular(self) -> NDArray[np.bool_]:
-        return self._objective.problem.singular(self.theta)
 
     @cached_property
     def tests(self) -> tuple[Array, Array]:

@@ -128,10 +128,7 @@ class LastValueFit(PooledFit):
         reduced.fixed, reduced.y = every.fixed, every.y[last]
         reduced.fixed.matrix = every.fixed.matrix[last]
         super().__init__(reduced)
-
-    @property
-    def formula(self) -> str:
-        return self._whole.formula
+        self.formula = whole.formula
 
     def _notes(self) -> list[str]:
         order = f"`{self._order}`" if self._order else "the data's rows (`order=` names a column to go by)"

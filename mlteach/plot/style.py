@@ -1,12 +1,6 @@
 """The look that every figure shares: colours, axis labels, alt text, and showing once in a notebook.
 
-Nothing here touches matplotlib's rcParams. A plot function follows this pattern:
-
-    def histogram(fit, ax=None):
-        ax = axes(ax)
-        ax.hist(fit.data["Reaction"], color=MULTILEVEL)
-        ax.set(xlabel=label("Reaction", fit.data), title=plain(users_text))
-        return finish(ax, "Histogram of reaction times.")
+Nothing here touches matplotlib's rcParams. A plot function starts with `axes` or `figure`, and ends with `finish`.
 """
 
 import base64

@@ -1,5 +1,6 @@
 """The live-figure mechanism, and the numbers drawn by the widgets of lessons 1, 2 and 6."""
 
+import base64
 import io
 import re
 from xml.etree import ElementTree
@@ -200,9 +201,14 @@ def test_the_figure_follows_its_controls_and_a_refusal_is_shown():
 def test_story_pictures_differ_are_opaque_and_leave_the_controls_alone():
     widget = wave()
     flat, turned = widget.pictures()
-    assert (flat.readout, turned.readout, widget.readout) == ("sin 0", "cos 1", "sin 1")
-    assert len({flat.png, turned.png, widget.png()}) == 3
-    assert Image.open(io.BytesIO(flat.png)).convert("RGBA").getpixel((0, 0)) == (255, 255, 255, 255)
+    assert (flat["readout"], turned["readout"], widget.readout) == ("sin 0", "cos 1", "sin 1")
+    assert len({flat["png"], turned["png"], widget._repr_mimebundle_()[0]["image/png"]}) == 3
+    assert Image.open(io.BytesIO(base64.b64decode(flat["png"]))).convert("RGBA").getpixel((0, 0)) == (
+        255,
+        255,
+        255,
+        255,
+    )
     assert {"image/png", "application/vnd.jupyter.widget-view+json"} <= widget._repr_mimebundle_()[0].keys()
 
 

@@ -54,24 +54,24 @@ def attempt(
     }
     deadline = time.monotonic() + (RESTARTS + 2) * limits.seconds + 30  # with time for a worker to start
     while True:
-        outcome = pool.run(job, limits.seconds, deadline - time.monotonic(), master.files)
-        steps = [event for event in outcome.events if "step" in event]
+        events, ending = pool.run(job, limits.seconds, deadline - time.monotonic(), master.files)
+        steps = [event for event in events if "step" in event]
         if not steps:
-            raise MlteachError(f"the notebook could not be started: {outcome.events or outcome.ending}")
-        if not outcome.ending:
+            raise MlteachError(f"the notebook could not be started: {events or ending}")
+        if not ending:
             break
-        notes.append(f"{steps[-1]['place']} {outcome.ending} (that statement was skipped)")
+        notes.append(f"{steps[-1]['place']} {ending} (that statement was skipped)")
         job["skip"].append(steps[-1]["step"])
         if len(job["skip"]) > RESTARTS or time.monotonic() > deadline:
             break
 
-    errors = {event["cell"]: event["error"] for event in outcome.events if "cell" in event}
+    errors = {event["cell"]: event["error"] for event in events if "cell" in event}
     notes += [f"{place} raised {error}" for place, error in errors.items() if error][:5]
-    notes += [event["note"] for event in outcome.events if "note" in event][:10]
-    result = Attempt(notes=[str(note)[:300] for note in dict.fromkeys(notes)], complete=not outcome.ending)
+    notes += [event["note"] for event in events if "note" in event][:10]
+    result = Attempt(notes=[str(note)[:300] for note in dict.fromkeys(notes)], complete=not ending)
     for question in master.questions:
         name = question.name
-        _mark(result, question, solved["key"][name], [event for event in outcome.events if event.get("name") == name])
+        _mark(result, question, solved["key"][name], [event for event in events if event.get("name") == name])
         setting = re.compile(rf"(?m)^{name}\s*=(?!\s*\.\.\.)")
         failed = [place for place, source in code if errors.get(place) and setting.search(source)]
         if failed and result.verdicts[name].state == "blank":

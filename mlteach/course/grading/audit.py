@@ -13,8 +13,6 @@ from mlteach.course.grading.attempt import Limits, attempt
 from mlteach.course.grading.pool import Pool
 from mlteach.errors import MlteachError
 
-STUDENTS = 3
-
 
 def leaks(master: Master, copy: str) -> Iterator[str]:
     """Lines of solutions that a student can also read somewhere in their copy."""
@@ -24,7 +22,7 @@ def leaks(master: Master, copy: str) -> Iterator[str]:
                 yield line.strip()
 
 
-def audit(pool: Pool, master: Master, students: int = STUDENTS) -> tuple[list[str], dict[str, bool]]:
+def audit(pool: Pool, master: Master, students: int = 3) -> tuple[list[str], dict[str, bool]]:
     """The master's faults, and for each question whether its answer differs between students."""
     limits = Limits(rules=None if confine.obstacle() else confine.readable([master.path]))
     copy = notebook_cells(json.loads(student_copy(master)))

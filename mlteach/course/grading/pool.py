@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any, Self
@@ -22,12 +21,6 @@ from mlteach.errors import MlteachError
 from mlteach.paths import PACKAGE
 
 MASTER_SECONDS = 600
-
-
-@dataclass
-class Outcome:
-    events: list[dict[str, Any]]
-    ending: str  # what cut the job short, or nothing
 
 
 def _remove(folder: Path) -> None:
@@ -67,8 +60,11 @@ class Pool:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def run(self, job: dict[str, Any], step: float, total: float, files: Iterable[Path] = ()) -> Outcome:
-        """Run a job in a fresh folder that holds copies of `files`, within seconds for each step and in all."""
+    def run(self, job: dict[str, Any], step: float, total: float, files: Iterable[Path] = ()) -> tuple[list[Any], str]:
+        """Run a job beside copies of `files`, within seconds for each step and in all.
+
+        Returns its events, and what cut it short, if anything did.
+        """
         folder = Path(tempfile.mkdtemp(dir=self.folder))
         worker = self.idle.get()
         try:
@@ -87,7 +83,7 @@ class Pool:
             for line in (folder / "events").read_bytes().splitlines():
                 with suppress(ValueError, TypeError, RecursionError):  # a crash can leave half a line
                     events.append(dict(json.loads(line)))
-            return Outcome(events, "" if events[-1:] == [{"finished": True}] else ending)
+            return events, "" if events[-1:] == [{"finished": True}] else ending
         finally:
             self.idle.put(worker)
             _remove(folder)
@@ -95,11 +91,11 @@ class Pool:
     def solve(self, master: Master, variants: Iterable[str] = ("",)) -> dict[str, Any]:
         """The `variant`, `key` and `solutions` for the first of `variants` on which the master is sound."""
         job = {"master": str(master.path), "variants": list(variants)}
-        outcome = self.run(job, MASTER_SECONDS, 10 * MASTER_SECONDS)
-        if outcome.ending:
-            failures = [event["failure"] for event in outcome.events if "failure" in event]
-            raise MlteachError(failures[0] if failures else f"{master.path.name} {outcome.ending}.")
-        return outcome.events[-2]
+        events, ending = self.run(job, MASTER_SECONDS, 10 * MASTER_SECONDS)
+        if ending:
+            failures = [event["failure"] for event in events if "failure" in event]
+            raise MlteachError(failures[0] if failures else f"{master.path.name} {ending}.")
+        return events[-2]
 
     def _start(self) -> subprocess.Popen[str]:
         if self.closed:

@@ -1,7 +1,6 @@
 """What runs inside a deck's kernel: figures sized for a hall, and numbers for the slides' text."""
 
 import io
-from base64 import b64encode
 from numbers import Real
 
 import numpy as np
@@ -34,7 +33,9 @@ def prepare(live: bool) -> None:
     formatter.for_type(Axes, lambda ax: _show_figure(ax.get_figure(root=True)))
     if not live:
         formatter.for_type(Widget, lambda widget: display({"text/markdown": _LIVE_ONLY}, raw=True))
-        formatter.for_type(Live, _show_pictures)
+        formatter.for_type(
+            Live, lambda widget: display({"application/json": {"pictures": widget.pictures()}}, raw=True)
+        )
 
 
 def values(fields: list[tuple[str, str]]) -> None:
@@ -63,8 +64,3 @@ def _show_figure(figure: Figure) -> None:
     figure.savefig(svg, format="svg", dpi=220, bbox_inches="tight", pad_inches=0.03, metadata={"Date": None})
     pyplot.close(figure)  # or the end of the cell would show it a second time
     display({"image/svg+xml": svg.getvalue()}, metadata={"alt": style.alt_text(figure)}, raw=True)
-
-
-def _show_pictures(widget: Live) -> None:
-    pictures = [{**picture._asdict(), "png": b64encode(picture.png).decode()} for picture in widget.pictures()]
-    display({"application/json": {"pictures": pictures}}, raw=True)
