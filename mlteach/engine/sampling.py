@@ -135,7 +135,7 @@ def runs(density: Density, starts: Array, draws: int, effort: float, rng: np.ran
             break
     for attempt in range(5):
         thin = round(effort * 2**attempt / share)
-        if thin > 800 / len(starts):  # the more parameters, the sooner gradients pay
+        if thin > min(800, 6000 / len(starts)) / len(starts):  # the more parameters, the sooner gradients pay
             break
         points, log_weights = propose(4 * thin * (ceil(draws / 4) + WARM_UP))
         chains = [chain[_visits(log_weights[chain], rng)] for chain in np.arange(len(log_weights)).reshape(4, -1)]
