@@ -122,7 +122,10 @@ def condense(problem: Problem, moments: Moments) -> Moments:
     if len(problem.factors) > 1 or moments.t.shape[-1] > 1:
         return moments
     design = np.hstack([moments.t[..., 0], moments.between[:, :-1, :, 0]]).reshape(-1, groups)
-    order = np.argsort(np.sqrt(np.arange(len(design)) + np.pi) @ design)  # brings equal designs together
+    key = np.sqrt(np.arange(len(design)) + np.pi) @ design  # sorting by it brings equal designs together
+    if len(np.unique(key[:2000].astype(np.float32))) > 1000:
+        return moments
+    order = np.argsort(key)
     design = design[:, order]
     alike = np.abs(np.diff(design)).max(0) <= 1e-12 * np.abs(design[:, 1:]).max(0)
     firsts = np.flatnonzero(np.append(True, ~alike))
