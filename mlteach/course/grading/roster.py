@@ -51,7 +51,7 @@ class Roster:
                 "identifies students `id`, `username`, `email` or `student`."
             )
         last = [cell for cell in rows[-1].values() if cell]
-        if len(last) == 1 and " " in last[0] and known[0] not in NAMES:
+        if len(last) == 1 and (" " in last[0] or not squashed(last[0])) and known[0] not in NAMES:
             raise MlteachError(
                 f"The roster {path.name} ends with `{last[0]}`, alone in its row. If that is a note, delete it; "
                 f"if it is a student, give their `{known[0]}`."
