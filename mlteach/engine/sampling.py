@@ -73,7 +73,7 @@ def peaks(density: Density, starts: Array) -> Mixture:
     d, count = starts.shape
     points, step, best = starts.copy(), np.zeros((d, count)), np.full(count, -np.inf)
     scales, active = np.tile(np.eye(d), (count, 1, 1)), np.arange(count)
-    nudges = 1e-5 * np.hstack([np.eye(d, d + 1, 1), -np.eye(d)])
+    nudges = 0.01 * np.hstack([np.eye(d, d + 1, 1), -np.eye(d)])  # wide, or rounding would differ between computers
     for _ in range(200):
         trial = points[:, active] + step[:, active]
         value, slope = density((trial[:, :, None] + nudges[:, None]).reshape(d, -1), True)
@@ -81,7 +81,7 @@ def peaks(density: Density, starts: Array) -> Mixture:
         better = (value > best[active]) & np.isfinite(slope).all((1, 2))
         step[:, active[~better]] /= 4
         moved, slope = active[better], slope[better]
-        change = (slope[:, :, 1 : d + 1] - slope[:, :, d + 1 :]) / 2e-5
+        change = (slope[:, :, 1 : d + 1] - slope[:, :, d + 1 :]) / 0.02
         bends, axes = np.linalg.eigh((change + change.mT) / 2)
         lengths = axes.mT @ slope[:, :, :1] / np.maximum(np.abs(bends), 1e-3)[:, :, None]
         points[:, moved], best[moved] = trial[:, better], value[better]

@@ -117,5 +117,5 @@ def _print(browser: str, html: str, pdf: Path) -> None:
             said = b"It did not finish in five minutes."
         if not printed.exists():
             raise MlteachError(f"`{browser}` could not print `{pdf.name}`. {said.decode(errors='replace')[-300:]}")
-        body, *ending = printed.read_bytes().rpartition(b"trailer")
+        body, *ending = printed.read_bytes().rpartition(b"startxref")
         pdf.write_bytes(b"".join([body, _PDF_MARK, *ending]))
