@@ -42,9 +42,9 @@ def test_every_public_name_is_in_the_reference_and_used_by_the_course():
         *ROOT.glob("mlteach/course/slides/*.py"),
     ]
     course = "".join(path.read_text("utf-8") for path in notebooks)
-    for prefix, module in [("mt.", mt), ("(plot|style).", mt.plot), ("explore.", mt.explore)]:
+    for prefix, module in [("mt.", mt), ("plot.", mt.plot), ("explore.", mt.explore)]:
         assert [name for name in module.__all__ if not re.search(rf"`(mt\.)?{name}\b", reference)] == []
-        assert [name for name in module.__all__ if not re.search(rf"{prefix}{name}\b", course)] == []
+        assert [name for name in module.__all__ if not re.search(rf"{re.escape(prefix)}{name}\b", course)] == []
 
 
 def test_every_member_of_a_fit_and_every_option_is_documented():

@@ -1,7 +1,5 @@
 """The widgets: figures that follow their sliders."""
 
-from inspect import ismodule as _ismodule
-
 from mlteach.explore.composite import terms
 from mlteach.explore.estimators import ml_reml
 from mlteach.explore.false_positives import clustering
@@ -14,4 +12,16 @@ from mlteach.explore.prior_scale import prior
 from mlteach.explore.targets import bands
 from mlteach.explore.two_slopes import within_between
 
-__all__ = [name for name, value in list(vars().items()) if name[0] != "_" and not _ismodule(value)]
+__all__ = [
+    "bands",
+    "clustering",
+    "covariance",
+    "influence",
+    "layout",
+    "ml_reml",
+    "power",
+    "prior",
+    "shrinkage",
+    "terms",
+    "within_between",
+]

@@ -20,7 +20,12 @@ from mlteach.plot import style
 from mlteach.plot.grid import Grid, choose_groups, padded, sample_note
 from mlteach.plot.strokes import moving, strokes
 
-LOOKS = [{"color": style.DATA, "linestyle": "--"}, {"color": style.ACCENT, "linestyle": "-"}, *style.SERIES[1::3]]
+LOOKS: list[dict[str, Any]] = [
+    {"color": style.DATA, "linestyle": "--"},
+    {"color": style.ACCENT, "linestyle": "-"},
+    {"color": style.ORANGE, "linestyle": "-."},
+    {"color": style.SKY, "linestyle": ":"},
+]
 
 
 class Menu:

@@ -81,12 +81,7 @@ class Live(widgets.VBox):
         self._setting = True
         try:
             for name, value in values.items():
-                control = self.controls[name]
-                stops = [stop for _, stop in getattr(control, "options", [("", False), ("", True)])]
-                if isinstance(control, widgets.SelectionSlider) and isinstance(value, Real) and value not in stops:
-                    value = min(stops, key=lambda stop: abs(stop - value))
-                check_known([value], stops, f"The control `{name}` has no setting")
-                control.value = stops[stops.index(value)]
+                self.controls[name].value = _nearest_stop(name, self.controls[name], value)
         finally:
             self._setting = False
             self._changed()
@@ -175,3 +170,17 @@ class Live(widgets.VBox):
             f'<svg viewBox="0 0 {width} {height}" stroke-linejoin="round" aria-hidden="true">{body}'
             f'<div class="mlteach-readout" role="status">{readout}</div>'
         )
+
+
+def _nearest_stop(name: str, control: Any, value: Any) -> Any:
+    """The value to give a control. One with a fixed set of stops refuses any other."""
+    if hasattr(control, "options"):
+        stops = [option[1] if isinstance(option, tuple) else option for option in control.options]
+    elif isinstance(control.value, bool):
+        stops = [False, True]
+    else:
+        return value
+    if isinstance(control, widgets.SelectionSlider) and isinstance(value, Real) and value not in stops:
+        value = min(stops, key=lambda stop: abs(stop - value))
+    check_known([value], stops, f"The control `{name}` has no setting")
+    return stops[stops.index(value)]

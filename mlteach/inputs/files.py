@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from itertools import islice
+from numbers import Integral
 from pathlib import Path
 
 import pandas as pd
@@ -38,7 +39,7 @@ def read(
         raise MlteachError('`read` takes the name of a file, as in `mt.read("scores.csv")`.')
     if (
         decimal not in (None, ".", ",")
-        or not isinstance(header, int | None)
+        or not isinstance(header, Integral | None)
         or not (sep is None or (isinstance(sep, str) and len(sep) == 1))
     ):
         raise MlteachError('`decimal` must be "." or ",", `sep` one character, and `header` the number of one row.')

@@ -16,6 +16,7 @@ from mlteach.models.least_squares import PooledFit
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.models.population import Seed, generator
 from mlteach.models.refits import batches
+from mlteach.models.two_stage import LastValueFit
 
 TIE = 1e-6  # statistics this close are equal: a singular fit gives zero only up to rounding
 FEW_GROUPS = 20
@@ -52,6 +53,8 @@ def anova(*fits: Fitted, bootstrap: int = 0, seed: Seed = None, reml: bool | Non
     models = {f"model {number}": fit for number, fit in enumerate(fits, 1)} | named
     for fit in models.values():
         require(fit, "`mt.anova`", MultilevelFit, PooledFit, estimated=True)
+        if isinstance(fit, LastValueFit):
+            raise MlteachError("`mt.anova` takes fits made by `mt.lmer` or `mt.pooled`. Got a last value fit.")
     if len(models) < 2:
         raise MlteachError(
             "`mt.anova` compares two or more fits: `mt.anova(small, large)`. For one fit's tests, see `fit.tidy()`."

@@ -8,6 +8,7 @@ from mlteach.errors import MlteachError
 from mlteach.inputs.design import Grouping
 from mlteach.models.base import require
 from mlteach.models.comparable import match_rows
+from mlteach.models.least_squares import PooledFit
 from mlteach.models.multilevel import MultilevelFit
 from mlteach.models.population import Model
 
@@ -50,6 +51,10 @@ def r2(fit: Model) -> pd.Series:
 
     From Nakagawa and Schielzeth (2013), with Johnson's (2014) mean over the rows for random slopes.
     """
+    if isinstance(fit, PooledFit):
+        raise MlteachError(
+            "`mt.r2` needs a multilevel model. A pooled fit has an ordinary R²: `fit.to_statsmodels().rsquared`."
+        )
     require(fit, "`mt.r2`", Model)
     fixed, unexplained = np.var(fit.x @ fit.fixed.to_numpy(), ddof=1), fit.variance_shares()["variance"]
     total = fixed + unexplained.sum()

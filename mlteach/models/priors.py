@@ -16,19 +16,19 @@ from mlteach.models.population import Model
 CLASSES = ("b", "sd", "cor", "sigma")
 _BELLS = ["normal(location, scale)", "student_t(df, location, scale)", "cauchy(location, scale)"]
 _FORMS = {"b": [*_BELLS, "flat"], "sd": [*_BELLS, "exponential(rate)"], "cor": ["lkj(eta)"]}
+_NUMBER = r" *[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)? *"
+_CALL = re.compile(rf"\w+(?: *\({_NUMBER}(?:,{_NUMBER})*\))?")
 
 
 def parse(text: str, kind: str, name: str) -> Prior | None:
     """Read one prior, for a fixed effect ("b"), an SD or a correlation. Flat is None, and LKJ's eta is its scale."""
-    family, *values = _words(str(text).lower())
-    try:
-        (keys,) = (keys for known, *keys in map(_words, _FORMS[kind]) if known == family)
-        numbers = dict(zip(keys, map(float, values), strict=True))
-    except ValueError:
+    written = str(text).strip().lower()
+    family, *values = _words(written)
+    keys = {known: keys for known, *keys in map(_words, _FORMS[kind])}.get(family)
+    if not _CALL.fullmatch(written) or keys is None or len(keys) != len(values):
         forms = listing(_FORMS[kind])
-        raise MlteachError(
-            f"Cannot use `{text}` as the prior for `{name}`. Write one of {forms}, in numbers."
-        ) from None
+        raise MlteachError(f"Cannot use `{text}` as the prior for `{name}`. Write one of {forms}, in numbers.")
+    numbers = dict(zip(keys, map(float, values), strict=True))
     for key, value in numbers.items():
         if not (-1e100 if key == "location" else 1e-100) < value < 1e100:
             raise MlteachError(f"In the prior `{text}` for `{name}`, the {key} must be finite and positive.")

@@ -127,9 +127,9 @@ def table(*fits: Any, labels: Mapping[str, str] | None = None, **named: Fit) -> 
     Name the fits as for `compare`. `labels` renames terms and groups; groups of one name share rows.
     The result shows itself in a notebook, and `to_html()`, `to_markdown()` and `to_latex()` give its text.
     """
-    if not isinstance(labels, Mapping | None):
+    if not isinstance(labels, Mapping | pd.Series | None):
         raise MlteachError('`labels` is a dictionary, such as `{"Days": "Days without sleep"}`.')
-    chosen, labels = named_fits(fits, named), dict(labels or {})
+    chosen, labels = named_fits(fits, named), {} if labels is None else dict(labels)
     tidy = stack(chosen)
     fixed, spreads = tidy[tidy.effect == "fixed"], tidy[tidy.effect != "fixed"]
     groupings = [grouping for fit in chosen.values() for grouping in fit.design.groupings]

@@ -1,7 +1,5 @@
 """Figures of a fit, each in one call. A figure with one panel takes `ax=`."""
 
-from inspect import ismodule as _ismodule
-
 from mlteach.plot.arrows import plane
 from mlteach.plot.diagnostics import caterpillar, influence, quantiles, residuals
 from mlteach.plot.intervals import coefficients
@@ -11,4 +9,27 @@ from mlteach.plot.posterior import densities, predictive_check, traces
 from mlteach.plot.style import COLOURS, LINES, describe, figure, labels, large_type
 from mlteach.plot.uncertainty import effects, prediction, spaghetti
 
-__all__ = [name for name, value in list(vars().items()) if name[0] != "_" and not _ismodule(value)]
+__all__ = [
+    "COLOURS",
+    "LINES",
+    "average",
+    "caterpillar",
+    "coefficients",
+    "densities",
+    "describe",
+    "effects",
+    "figure",
+    "influence",
+    "labels",
+    "large_type",
+    "panels",
+    "plane",
+    "power",
+    "prediction",
+    "predictive_check",
+    "quantiles",
+    "residuals",
+    "spaghetti",
+    "strips",
+    "traces",
+]

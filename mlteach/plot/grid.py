@@ -17,7 +17,6 @@ from mlteach.models.compare import named_fits
 from mlteach.plot import style
 
 POINTS = 25  # along each line
-MOST_TERMS = 40
 
 
 def named(fits: Sequence[Any]) -> dict[str, Fit]:
@@ -60,12 +59,12 @@ def choose_groups(fit: Fit, groups: Any = None, most: int = 18) -> Codes:
     return np.argsort(means, kind="stable")[np.linspace(0, len(means) - 1, most).round().astype(int)]
 
 
-def choose_terms(terms: Any, known: Iterable[str], default: Iterable[str]) -> list[str]:
+def choose_terms(terms: Any, known: Iterable[str], default: Iterable[str], most: int) -> list[str]:
     """The terms asked for, by one name or a list, or else the default ones."""
     chosen = list(dict.fromkeys(default if terms is None else pd.Series(terms)))
     check_known(chosen, known, "No fit has the term")
-    if not 1 <= len(chosen) <= MOST_TERMS:
-        raise MlteachError(f"The figure has room for 1 to {MOST_TERMS} terms, not {len(chosen)}. List some in `terms`.")
+    if not 1 <= len(chosen) <= most:
+        raise MlteachError(f"The figure has room for 1 to {most} terms, not {len(chosen)}. List some in `terms`.")
     return chosen
 
 

@@ -18,7 +18,7 @@ def coefficients(*fits: Any, terms: Any = None, level: float = 0.95) -> Figure:
     """
     chosen = named(fits)
     table, styles, count, handles = stack(chosen, level), looks(chosen), len(chosen), {}
-    shown = choose_terms(terms, table.label, table.label[table.effect == "fixed"])
+    shown = choose_terms(terms, table.label, table.label[table.effect == "fixed"], most=40)
     fig, axs = style.panels(len(shown), 1, (7, 0.8 + len(shown) * (0.45 + 0.17 * count)))
     for ax, term in zip(axs, shown, strict=True):
         for row in table[table.label == term].itertuples():

@@ -38,7 +38,7 @@ def power(table: pd.DataFrame, x: str | None = None, y: str = "power", ax: Axes 
     several = table["term"].nunique() > 1
     ax, lines = style.axes(ax), table.sort_values(x).groupby(["term", *by])
     drawn = []
-    for (key, rows), series, marker in zip(lines, cycle(style.SERIES), cycle("os^Dv<")):
+    for (key, rows), series, marker in zip(lines, cycle(style.SERIES), cycle("os^Dv<>")):
         names = [style.plain(key[0])] * several + [_KEYS[name].format(rows[name].iloc[0]) for name in by]
         look: dict[str, Any] = {**series, "marker": marker, "markersize": 4, "capsize": 2}
         drawn.append((ax.errorbar(rows[x], rows[y], 2 * rows[ERRORS[y]], **look), ", ".join(names)))

@@ -32,7 +32,7 @@ def smooth(values: Array, low: float, high: float, weights: Array | None = None)
 def _panels(post: Posterior, terms: Any, width: float) -> tuple[Figure, dict[str, Axes]]:
     """A panel for each chosen parameter, titled with its name."""
     require(post, "This figure", Posterior)
-    chosen = choose_terms(terms, post.parameters.index, post.parameters.index)
+    chosen = choose_terms(terms, post.parameters.index, post.parameters.index, most=36)
     rows = ceil(len(chosen) / (9 // width))
     columns = ceil(len(chosen) / rows)
     fig, axs = style.panels(len(chosen), columns, (max(6, width * columns), 0.9 + 1.6 * rows))

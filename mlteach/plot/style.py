@@ -25,10 +25,12 @@ POOLED, SEPARATE, MULTILEVEL = "#009E73", "#D55E00", "#0072B2"
 DATA, TRUTH, FAINT, ACCENT = "#444444", "#000000", "#BBBBBB", "#CC79A7"
 ORANGE, SKY = "#E69F00", "#56B4E9"
 SERIES: list[dict[str, Any]] = [  # for several lines of one fit: never the colour of a pooled or a separate one
-    {"color": colour, "linestyle": dashes}
-    for colour, dashes in zip(
-        [MULTILEVEL, ORANGE, ACCENT, TRUTH, SKY], ["-", "--", "-.", (0, (6, 2)), ":"], strict=True
-    )
+    {"color": MULTILEVEL, "linestyle": "-"},
+    {"color": ORANGE, "linestyle": "--"},
+    {"color": ACCENT, "linestyle": "-."},
+    {"color": TRUTH, "linestyle": (0, (6, 2))},
+    {"color": SKY, "linestyle": ":"},
+    {"color": "#888888", "linestyle": (0, (6, 2, 1, 2, 1, 2))},
 ]
 COLOURS = {"pooled": POOLED, "separate": SEPARATE, "multilevel": MULTILEVEL}
 LINES: dict[str, dict[str, Any]] = {

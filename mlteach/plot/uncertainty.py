@@ -122,7 +122,7 @@ def effects(
     """The fitted response along the predictor `x`, with the others at typical values or at those in `at`.
 
     `by` names a moderator or the grouping column, for a line at each of its `values`. Each group's line has the
-    other predictors at that group's typical values. Up to five lines get bands, unless `bands` says otherwise.
+    other predictors at that group's typical values. Up to six lines get bands, unless `bands` says otherwise.
     Further options, such as `level`, go to `band`.
     """
     require(fit, "This figure", Fit)

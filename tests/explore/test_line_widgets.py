@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from ipywidgets import FloatSlider
 from numpy.testing import assert_allclose
 from PIL import Image
 from scipy import stats
@@ -196,6 +197,12 @@ def test_the_figure_follows_its_controls_and_a_refusal_is_shown():
     assert not widget.artist("wave").get_ydata().any()
     assert widget.set(height=3).readout == "Too &lt;tall&gt;."
     assert widget.set(height=1, shape="cos").artist("wave").get_ydata()[0] == 1
+
+
+def test_a_control_without_stops_takes_any_value():
+    controls = {"height": FloatSlider(max=5)}
+    widget = Live(lambda fig: lambda height: f"{height}", controls, alt="Nothing.", size=(3, 2))
+    assert widget.set(height=2.5).readout == "2.5"
 
 
 def test_story_pictures_differ_are_opaque_and_leave_the_controls_alone():

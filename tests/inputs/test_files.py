@@ -1,5 +1,6 @@
 import contextlib
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -89,6 +90,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(read, content, cause):
 
 def test_the_ways_out_work(read):
     pd.testing.assert_frame_equal(read("Sleep, lab 3, May\n" + CLEAN, header=2), EXPECTED)
+    pd.testing.assert_frame_equal(read("Sleep, lab 3, May\n" + CLEAN, header=np.int64(2)), EXPECTED)
     pd.testing.assert_frame_equal(read(CLEAN.encode("cp1252"), encoding="cp1252"), EXPECTED)
     pd.testing.assert_frame_equal(read(CLEAN.replace("0,\n", "0,NA\n").replace(",", " "), sep=" "), EXPECTED)
 

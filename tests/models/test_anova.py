@@ -153,6 +153,7 @@ def test_other_refusals():
     for fits, options, words in [
         ([fit], {}, "two or more"),
         ([fit, mt.separate(FULL, SLEEP)], {}, "separate fit"),
+        ([mt.last_value(FULL, SLEEP)] * 2, {}, "last value fit"),
         ([fit, fit.at(sigma=3)], {}, "chosen"),
         ([fit, flat], {"reml": True}, "fixed effects differ"),
         ([fit, flat], {"bootstrap": -5}, "whole number"),

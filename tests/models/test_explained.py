@@ -97,3 +97,8 @@ def test_refusals():
             mt.pseudo_r2(first, second)
     with pytest.raises(mt.MlteachError, match="multilevel model"):
         mt.r2(mt.pooled(formula, SLEEP))
+
+
+def test_r2_of_a_pooled_fit_points_to_the_ordinary_one():
+    with pytest.raises(mt.MlteachError, match="rsquared"):
+        mt.r2(mt.pooled("Reaction ~ Days", SLEEP))

@@ -86,3 +86,11 @@ def test_a_flat_prior_is_held_at_zero_with_a_warning():
     with pytest.warns(UserWarning, match="flat prior.*`Days`"):
         copies = priors_of({"sd": "normal(0, 0.001)", "sigma": "normal(0, 0.001)"}).prior_predictive(10, seed=1)
     assert copies.std().max() < 0.1 < copies.mean().std()  # flat lines, at heights that differ between studies
+    post = priors_of(None)
+    assert (priors.sample(post, post.beliefs, 10, np.random.default_rng(1)).frame().Days == 0).all()
+
+
+@pytest.mark.parametrize("text", ["normal(0, 1", "normal,0,1", "normal(0(1)", "flat)", "normal(0, 1_0)", "normal(0)"])
+def test_a_mistyped_prior_is_refused(text):
+    with pytest.raises(mt.MlteachError, match="Cannot use"):
+        priors_of({"b": text})

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 
 import mistune
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
@@ -86,6 +87,7 @@ def test_groups_of_one_name_share_rows_but_not_within_a_fit():
     pastes = mt.load("pastes")
     fits = [mt.lmer(f"strength ~ 1 + {bars}", pastes) for bars in ("(1 | sample)", "(1 | batch/cask)")]
     assert by_label(mt.table(fits, labels={"cask:batch": "sample"}))["Groups: sample"] == ["30", "30"]
+    assert by_label(mt.table(fits, labels=pd.Series({"cask:batch": "sample"})))["Groups: sample"] == ["30", "30"]
     with pytest.raises(mt.MlteachError, match="same name"):
         mt.table(fits, labels={"cask:batch": "batch"})
     with pytest.raises(mt.MlteachError, match="Did you mean `batch`"):

@@ -145,6 +145,11 @@ def test_effects_of_a_category_are_points_at_values_of_a_number(schools):
     assert_allclose(np.mean(drawn(ax, "meanses = 0 band")[0].get_segments(), axis=1)[:, 1], expected)
 
 
+def test_six_lines_get_bands_and_a_colour_each(schools):
+    ax = mt.plot.effects(schools, "cses", by="meanses", values=np.linspace(-0.5, 0.5, 6))
+    assert len({line.get_color() for line in ax.get_lines()}) == len(ax.patches) == 6
+
+
 def test_effects_by_group():
     assert_allclose(coefficients(*drawn(mt.plot.effects(FIT, by="Subject"), "Subject = 335")), COEF_335, atol=2e-3)
     assert len(mt.plot.effects(FIT, by="Subject", values=[308, 335]).lines) == 2

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 
+from mlteach import plot
 from mlteach.explore.live import Live
 from mlteach.plot import style
 
@@ -25,7 +26,7 @@ beside_text = False
 def prepare(live: bool) -> None:
     """Change how figures are displayed and, for a static deck, widgets too."""
     get_ipython().run_line_magic("matplotlib", "inline")
-    style.large_type(1.35)
+    plot.large_type(1.35)
     pyplot.rc("axes", titlesize="medium")  # large type leaves little room for titles and legends
     pyplot.rc("legend", columnspacing=0.8, handletextpad=0.3, labelspacing=0.25, borderaxespad=0.1)
     formatter = get_ipython().display_formatter.ipython_display_formatter
