@@ -32,7 +32,7 @@ def effects(
 
     contrast = solution.contrast + noise(solution.covariance)
     fixed = -contrast[problem.crossed_count : -1, 0, 0]
-    crossed = zip(problem.crossed, problem.crossed_places(), strict=True)
+    crossed = zip(problem.crossed, problem.crossed_places, strict=True)
     groups = [-contrast[place].reshape(factor.q, factor.size, -1) for factor, place in crossed]
     for depth, level in reversed(list(enumerate(solution.levels))):
         own = np.einsum("ij...,jk...->ik...", level.gain, contrast) + noise(level.doubt)

@@ -90,7 +90,7 @@ class Solution:
 
     def _crossed_blocks(self) -> Iterator[tuple[slice, Array]]:
         """Each crossed factor's place among the outer coefficients, and its root."""
-        return zip(self.problem.crossed_places(), self.roots[len(self.levels) :], strict=True)
+        return zip(self.problem.crossed_places, self.roots[len(self.levels) :], strict=True)
 
     def _scale(self, matrix: Array, transpose: bool = False) -> Array:
         """Multiply the rows that belong to crossed factors by their roots."""

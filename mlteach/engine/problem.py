@@ -26,6 +26,11 @@ def _triangle(columns: Array) -> Array:
     return triangle
 
 
+def _triangular(root: Array) -> Array:
+    """The lower-triangular root of the covariance matrix that has this root."""
+    return flip(cholesky_rows(times(root, flip(root))))
+
+
 def independent_columns(columns: Array) -> list[int]:
     """The columns that do not repeat a combination of earlier ones, up to rounding."""
     triangle = _triangle(columns)
@@ -92,8 +97,7 @@ class Factor:
 
     def root(self, raw: Array) -> Array:
         """The standardised triangular root, (q, q, 1, batch), from any root in the units of the raw columns."""
-        root = np.tensordot(np.linalg.inv(self.scale), raw, 1)
-        return flip(cholesky_rows(times(root, flip(root))))
+        return _triangular(np.tensordot(np.linalg.inv(self.scale), raw, 1))
 
 
 class Problem:
@@ -118,7 +122,9 @@ class Problem:
         self.chain = factors[: len(self.nestings) + 1]
         self.crossed = factors[len(self.chain) :]
         self.effect_count = sum(factor.effect_count for factor in factors)
-        self.crossed_count = sum(factor.effect_count for factor in self.crossed)
+        ends = list(accumulate((factor.effect_count for factor in self.crossed), initial=0))
+        self.crossed_count = ends[-1]
+        self.crossed_places = [slice(*pair) for pair in pairwise(ends)]  # among the outer coefficients
         entries = [(k, i, j) for k, f in enumerate(factors) for i, j in zip(*np.nonzero(f.free), strict=True)]
         owner, row, column = np.array(entries).T
         self.on_diagonal, self.in_first_column = row == column, column == 0
@@ -144,11 +150,6 @@ class Problem:
             roots.append(root)
         return roots
 
-    def crossed_places(self) -> list[slice]:
-        """Where each crossed factor's effects stand among the outer coefficients."""
-        ends = accumulate((factor.effect_count for factor in self.crossed), initial=0)
-        return [slice(*pair) for pair in pairwise(ends)]
-
     def pack(self, roots: Sequence[Array]) -> Array:
         """The inverse of `roots`."""
         return np.concatenate([root[f.free, 0] for f, root in zip(self.factors, roots, strict=True)])
@@ -162,7 +163,7 @@ class Problem:
         first, *others = self.roots(theta)
         axes, sizes, _ = np.linalg.svd(first[:, :, 0].transpose(2, 0, 1))
         root = (axes * sizes[:, None])[:, :, :-1].transpose(1, 2, 0)[:, :, None]
-        return self.pack([flip(cholesky_rows(times(root, flip(root)))), *others])
+        return self.pack([_triangular(root), *others])
 
     def singular(self, theta: Array) -> Flags:
         """Whether some combination of effects does not vary between groups, for each batch member."""

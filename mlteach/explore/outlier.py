@@ -1,6 +1,7 @@
 """Move one group, or drop it, and watch the fit."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
     reach = float(f"{3 * y.std():.1g}")
     steepest = float(f"{2 * reach / (np.ptp(grid.x) or 1):.1g}")
 
+    code_of = cache(lambda label: grouping.find([label]))
+
     def draw(fig: Figure) -> Callable[..., str]:
         data, moves = fig.subplots(1, 2, width_ratios=[3, 2])
         grid.scatter(data, most=1000, alpha=0.2)
@@ -53,7 +56,7 @@ def influence(fit: MultilevelFit, x: str | None = None, group: str | None = None
         points = moving(moves, "o", color=style.MULTILEVEL, gid="changes")
 
         def move(group: Any, shift: float, tilt: float, drop: bool) -> str:
-            own = grouping.codes == grouping.find([group])
+            own = grouping.codes == code_of(group)
             moved = y + own * (shift + tilt * (grid.observed - grid.observed[own].mean()))
             refits, values, distance = refit_rows(fit, [~(own & drop)], moved)
             shown = np.flatnonzero(own)[:: -(-own.sum() // MOST_ROWS)]

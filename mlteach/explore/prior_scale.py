@@ -23,7 +23,7 @@ from mlteach.plot import style
 from mlteach.plot.grid import Grid, padded, typical
 from mlteach.plot.lines import LIMITS
 from mlteach.plot.posterior import smooth
-from mlteach.plot.strokes import Ribbon
+from mlteach.plot.strokes import Ribbon, moving
 
 FEW = 6  # groups in the smaller study
 DRAWS = 2400  # from each posterior that is really sampled
@@ -99,8 +99,8 @@ def prior(fit: MultilevelFit | Posterior, x: str | None = None) -> Live:
             ax = axs[name]
             ax.set(xlim=(0, end), ylim=(0, 1.1), yticks=[], xlabel=style.plain(name), ylabel="Density")
             marks = [ax.axvline(study.parameters[name], **style.LINES["multilevel"], linewidth=1)]
-            marks += ax.plot([], [], color=style.TRUTH, linestyle="--", gid=f"prior {name}", animated=True)
-            marks += ax.plot([], [], color=style.ACCENT, linewidth=2.5, gid=f"posterior {name}", animated=True)
+            marks.append(moving(ax, color=style.TRUTH, linestyle="--", gid=f"prior {name}"))
+            marks.append(moving(ax, color=style.ACCENT, linewidth=2.5, gid=f"posterior {name}"))
             curves.append(marks[1:])
         ax, usual = axs["band"], study.band(rows)[LIMITS].to_numpy().T
         Grid(study, grid.name).scatter(ax)

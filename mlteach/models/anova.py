@@ -65,10 +65,10 @@ def anova(*fits: Fitted, bootstrap: int = 0, seed: Seed = None, reml: bool | Non
     pairs = [(a, b, match_rows(models[a], models[b])) for a, b in pairwise(models)]
     same_fixed = all(_same_fixed(models[a], models[b], order) for a, b, order in pairs)
     reml, notes = _method(models, same_fixed, reml)
-    models |= {name: MultilevelFit(f.design, reml) for name, f in models.items() if getattr(f, "reml", reml) != reml}
+    models = {name: _fitted_by(fit, reml) for name, fit in models.items()}
 
     table = Anova({"npar": [fit.nparams for fit in models.values()]}, pd.Index(list(models), name="model"))
-    deviance = -2 * np.concatenate([_logliks(fit, None, reml) for fit in models.values()])
+    deviance = np.array([-2 * _loglik(fit, reml) for fit in models.values()])
     table["aic"] = deviance + 2 * table["npar"]
     table["bic"] = deviance + np.log(len(pairs[0][2])) * table["npar"]
     table["loglik"], table["deviance"] = -deviance / 2, deviance
@@ -120,11 +120,18 @@ def _method(models: Mapping[str, Fitted], same_fixed: bool, asked: bool | None) 
     return reml, ["The fixed effects are the same, so the REML likelihoods can be compared."] * reml
 
 
-def _logliks(fit: Fitted, responses: Array | None, reml: bool) -> Array:
-    """The model's best log-likelihood for each column of `responses`, or for its own response."""
+def _fitted_by(fit: Fitted, reml: bool) -> Fitted:
+    return MultilevelFit(fit.design, reml) if isinstance(fit, MultilevelFit) and fit.reml != reml else fit
+
+
+def _loglik(fit: Fitted, reml: bool) -> float:
+    return fit.loglik if isinstance(fit, MultilevelFit) else _logliks(fit, fit.design.y[:, None], reml)[0]
+
+
+def _logliks(fit: Fitted, responses: Array, reml: bool) -> Array:
+    """The model's best log-likelihood for each column of `responses`."""
     if isinstance(fit, MultilevelFit):
-        return np.array([fit.loglik]) if responses is None else fit.refit(responses, reml).loglik
-    responses = fit.design.y[:, None] if responses is None else responses
+        return fit.refit(responses, reml).loglik
     x, df = basis(fit.x), fit.nobs - len(fit.terms) * reml
     variance = ((responses - x @ (x.T @ responses)) ** 2).sum(0) / df
     return -(df * (np.log(2 * np.pi * variance) + 1) + _log_volume(fit.x) * reml) / 2

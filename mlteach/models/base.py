@@ -124,9 +124,11 @@ class Specified(Report):
                 f"The new data have no column {absent} to say whose line each row is on. Add it, or ask for "
                 "`of='average'` or `of='new_group'`."
             )
-        if of == "new_group":
+        if of == "new_group" and len(groupings) == 1:
+            known = []
+        elif of == "new_group":
             seen = [g.match(columns.pick(frame, g.columns, "The new data")) >= 0 for g in known]
-            all_new = len(groupings) == 1 or (len(known) == len(groupings) and all(map(np.all, seen)))
+            all_new = len(known) == len(groupings) and all(map(np.all, seen))
             known = [g for g, rows in zip(known, seen, strict=True) if rows.any() and not all_new]
         parts = [design.fixed, *(part for grouping in groupings for part in grouping.parts)]
         for part in parts if new is not None else []:

@@ -29,7 +29,7 @@ def match_rows(a: Fitted, b: Fitted) -> Codes:
         raise MlteachError(f"{different}, {a.nobs:,} and {b.nobs:,} of them, so they cannot be compared. {advice}")
     shared = [name for name in a.data if name in b.data]
     order = _pair([pd.DataFrame({"label": fit.data.index.to_flat_index()}) for fit in (a, b)])
-    if order is not None and np.allclose(a.design.y, b.design.y[order], 1e-14, 1e-12 * np.ptp(a.design.y)):
+    if order is not None and np.allclose(a.design.y, b.design.y[order], rtol=1e-14, atol=1e-12 * np.ptp(a.design.y)):
         for name in shared:  # a column that differs in most rows has been recoded, which is allowed
             changed = np.count_nonzero(a.data[name].to_numpy(object) != b.data[name].to_numpy(object)[order])
             if 0 < changed < a.nobs / 2:

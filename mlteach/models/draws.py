@@ -36,8 +36,8 @@ class Draws:
         model, groupings = self.model, self.model.design.groupings
         names = model.terms + model.layout.names
         for grouping in groupings:
-            suffix = f"|{grouping.name}" * (len(groupings) > 1)
-            names += [f"{term}[{label}]{suffix}" for term in grouping.terms for label in grouping.labels()]
+            labels, suffix = grouping.labels(), f"|{grouping.name}" * (len(groupings) > 1)
+            names += [f"{term}[{label}]{suffix}" for term in grouping.terms for label in labels]
         effects = [u.reshape(-1, len(self.sigma)) for u in self.groups]
         values = np.vstack([self.fixed, model.layout.values(self.theta, self.sigma), *effects])
         return pd.DataFrame(values.T, columns=names, copy=False)

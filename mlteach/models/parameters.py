@@ -62,7 +62,8 @@ class Parameters:
         values = values.copy()
         for kind, chosen in (("sd", sd), ("cor", cor)):
             places = self._places(kind)
-            if len(self.problem.factors) > 1 < len(places) and isinstance(chosen, list | tuple | np.ndarray):
+            ambiguous = len(self.problem.factors) > 1 and len(places) > 1
+            if ambiguous and isinstance(chosen, list | tuple | np.ndarray):
                 example = f"{kind}={{{next(iter(places))!r}: ...}}"  # the factors' order depends on the data
                 raise MlteachError(f"With several grouping factors, name {listing(places)}, as in `{example}`.")
             for name, value in by_name(kind, chosen, list(places)).items():

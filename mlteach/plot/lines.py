@@ -86,10 +86,9 @@ def panels(
 ) -> Figure:
     """A panel for each group, with its data and each fit's line and band.
 
-    The data are those of the fit with most predictors. `groups` lists the groups to show.
-    Otherwise there are at most 18, spread from the lowest mean to the
-    highest. Predictors other than `x` are held at each group's own mean or commonest value. Further
-    options, such as `level` and `observation`, go to `band`.
+    The data are those of the fit with most predictors. `groups` lists the groups to show. Otherwise there are at
+    most 18, spread from the lowest mean to the highest. Predictors other than `x` are held at each group's own
+    mean or commonest value. Further options, such as `level` and `observation`, go to `band`.
     """
     chosen = named(fits)
     first = leader({name: fit for name, fit in chosen.items() if fit.design.groupings} or chosen, x)
@@ -142,9 +141,13 @@ def average(
     """
     chosen = named(fits)
     grid, styles = Grid(leader(chosen, x), x), looks(chosen)
-    along = [Grid(fit, grid.name) for fit in chosen.values() if grid.name in fit.design.predictors]
-    others = [
-        other for other in along if grid.categories is None and not np.isin(other.fit.design.y, grid.fit.design.y).all()
+    others = [  # a fit to other data brings its own points
+        Grid(fit, grid.name)
+        for fit in chosen.values()
+        if fit is not grid.fit
+        and grid.categories is None
+        and grid.name in fit.design.predictors
+        and not np.isin(fit.design.y, grid.fit.design.y).all()
     ]
     grid.cover(np.concatenate([each.observed for each in [grid, *others]]))
     held = hold({name: value for fit in reversed(chosen.values()) for name, value in typical(fit).items()}, at)

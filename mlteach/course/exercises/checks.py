@@ -16,7 +16,7 @@ from IPython.utils.capture import capture_output
 
 import mlteach
 from mlteach.course.exercises.answers import read_answer
-from mlteach.course.exercises.master import BUNDLED, FORMAT, KINDS, Master, Question, read_master
+from mlteach.course.exercises.master import BUNDLED, FORMAT, OPTIONS, Master, Question, read_master
 from mlteach.course.exercises.seals import Verdict, judge, key_entry
 from mlteach.course.exercises.variants import seed, varied
 from mlteach.errors import MlteachError, check_known, suggestion
@@ -120,8 +120,7 @@ class Exercise:
         **options: Any,
     ) -> Reply | None:
         """In a master: take the variable called `name` as the solution. docs/exercises.md has the options."""
-        check_known([kind], KINDS, "There is no kind of question called")
-        check_known(options, [*asdict(Question(name, kind)), "mistakes", "also"][2:], "A question has no option")
+        check_known(options, OPTIONS, "A question has no option")
         pairs = isinstance(mistakes, list | tuple) and all(
             isinstance(m, tuple | list) and len(m) == 2 for m in mistakes
         )

@@ -18,6 +18,7 @@ PLACEHOLDER = "Write your answer here."
 _MARKER = re.compile(r"(\s*)(?:#+|<!--)\s*(BEGIN|END)\s+SOLUTION\s*(?:-->|#+)?\s*", re.IGNORECASE)
 _NEAR_MARKER = re.compile(r"(?i:(#|<!--)\W*(BEGIN|END|START)\W*SOL)|#\s*SOLUTION\b")
 _WRITTEN_OUT = {"points": int | float, "hint": str, "tolerance": int | float, "options": str, "calls": list}
+OPTIONS = (*_WRITTEN_OUT, "mistakes", "also")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class Question:
     tolerance: float | None = None
     options: str = ""
     calls: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_known([self.kind], KINDS, "There is no kind of question called")
 
 
 @dataclass(frozen=True)
@@ -154,8 +158,7 @@ def _question(call: ast.Call) -> Question:
         if option in ("mistakes", "also"):
             continue
         if option not in types:
-            known = listing([*_WRITTEN_OUT, "mistakes", "also"], 9)
-            raise MlteachError(f"After its name and kind, a question takes only {known}, each by name.")
+            raise MlteachError(f"After its name and kind, a question takes only {listing(OPTIONS, 9)}, each by name.")
         try:
             given[str(option)] = value = ast.literal_eval(node)
         except (ValueError, TypeError):
@@ -163,10 +166,9 @@ def _question(call: ast.Call) -> Question:
         if not isinstance(value, types[option]) or (isinstance(value, int | float) and not 0 <= value < 1e9):
             raise MlteachError(f"Write `{option}` out as a plain value, not as `{ast.unparse(node)}`.")
     given["calls"] = tuple(map(str, given.get("calls", ())))
-    question = Question(**given)
-    if not question.name.isidentifier():
+    if not given["name"].isidentifier():
         raise MlteachError("A question starts with the name of the variable that holds its answer.")
-    check_known([question.kind], KINDS, "There is no kind of question called")
+    question = Question(**given)
     if (question.kind == "function") != bool(question.calls):
         raise MlteachError('A function question, and no other, needs `calls`, such as `calls=["f(1, 2)"]`.')
     if (question.kind == "choice") != question.options.isalpha():

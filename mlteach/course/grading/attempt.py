@@ -87,12 +87,14 @@ def _mark(result: Attempt, question: Question, entry: dict[str, Any], readings: 
     usable = [reading for reading in readings if "value" in reading["answer"]]
     checked = [reading for reading in usable if reading["when"] == "check"]
     tries = [reading["answer"] for reading in [*checked[-1:], *usable[:1], *usable[-1:]]]
-    if question.kind in ("choice", "text"):
-        if question.kind == "choice" and tries and judge(question, entry, tries[-1]).state == "right":
-            result.doubts += [question.name] * (tries[0] != tries[-1])
-        if question.kind == "text" and tries and tries[0] != tries[-1]:  # a draft, or a variable used again
-            tries = [{"value": f"{tries[0]['value']}\n\n[Further down the notebook:] {tries[-1]['value']}"}]
-            usable = []
+    one_try = question.kind in ("choice", "text")
+    changed = one_try and bool(tries) and tries[0] != tries[-1]
+    both_kept = changed and question.kind == "text"  # a draft, or a variable used again
+    if changed and question.kind == "choice" and judge(question, entry, tries[-1]).state == "right":
+        result.doubts.append(question.name)
+    if both_kept:
+        tries = [{"value": f"{tries[0]['value']}\n\n[Further down the notebook:] {tries[-1]['value']}"}]
+    elif one_try:
         tries = tries[:1]
     tries = tries or [reading["answer"] for reading in readings if reading["answer"]][-1:] or [{}]
     verdicts = [judge(question, entry, answer) for answer in tries]
@@ -100,6 +102,8 @@ def _mark(result: Attempt, question: Question, entry: dict[str, Any], readings: 
     result.verdicts[question.name] = verdicts[best]
     if verdicts[best].state == "recorded":
         result.texts[question.name] = str(tries[best]["value"])[:LONGEST_TEXT]
+    if both_kept:
+        return
     if usable and repr(readings[-1]["answer"]) != repr(tries[best]):
         result.notes.append(f"`{question.name}` was reused later; its earlier value was marked")
     elif len({repr(reading["answer"]) for reading in usable}) > 1:

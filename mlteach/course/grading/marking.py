@@ -52,18 +52,19 @@ def _key(identity: list[str]) -> str:
 def _aliases(row: Submission) -> list[str]:
     """What a sheet may have called this student before the roster was added or edited, the present name first."""
     names = [row.student, row.label, *(row.listed.cells.values() if row.listed else [])]
-    return [case(name) for case in (str, str.lower, str.title, str.upper) for name in names]
+    return list(dict.fromkeys(case(name) for case in (str, str.lower, str.title, str.upper) for name in names))
 
 
 def merge(rows: list[Submission], masters: dict[str, Master], out: Path) -> list[str]:
     """Give the rows their marks, and write a sheet for any new answers. Returns lines for the instructor."""
     marks, used, new = read_marks(out), set(), {}
     for row in rows:
+        aliases = _aliases(row)
         for question in masters[row.exercise].questions if row.points else []:
             if (answer := row.attempt.texts.get(question.name)) is None:
                 continue
             identity = [row.student, row.exercise, question.name, answer]
-            keys = [_key([name, *identity[1:]]) for name in _aliases(row)]
+            keys = [_key([name, *identity[1:]]) for name in aliases]
             key = next((key for key in keys if key in marks), keys[0])
             used.add(key)
             if key not in marks:

@@ -9,9 +9,10 @@ from mlteach.course.grading.sheets import read_sheet, squashed
 from mlteach.errors import MlteachError, listing
 
 # Headings, without case, spaces or punctuation. The first that is filled for everyone names the students.
-IDS = """studentid studentnumber sisloginid username loginid login netid idnumber id sisuserid userid email
-emailaddress identifier student fullname name studentname""".split()  # noqa: SIM905
-NAMES = IDS[-4:]
+CODES = """studentid studentnumber sisloginid username loginid login netid idnumber id sisuserid userid email
+emailaddress identifier""".split()  # noqa: SIM905
+NAMES = ["student", "fullname", "name", "studentname"]
+IDS = CODES + NAMES
 
 
 @dataclass

@@ -162,7 +162,8 @@ def _name_sender(submission: Submission, parts: tuple[str, ...], shared: int, ex
     """Canvas and Moodle put the sender first. Elsewhere a folder names the student, or else the file does."""
     for depth, part in enumerate(parts):
         common = depth < shared and not part.lower().endswith(".zip")  # such as `stat_301_2025_fall`, round them all
-        for system, pattern in [("moodle", _MOODLE), *[("canvas", _CANVAS)] * (not common)]:
+        patterns = {"moodle": _MOODLE} if common else {"moodle": _MOODLE, "canvas": _CANVAS}
+        for system, pattern in patterns.items():
             if found := pattern.match(part):
                 name, number = found["name"], found["number"]
                 submission.student, submission.sender = f"{name}_{number}", {"name": name, system: number}

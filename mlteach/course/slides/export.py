@@ -50,7 +50,7 @@ def export(decks: list[Path], out: Path, pdf: bool = False, notes: bool | None =
             raise MlteachError(f"Two pages would both be called `{page.name}`. Rename the deck.")
     handouts = {deck: out / f"{deck.stem}{'-notes' if notes else ''}.pdf" for deck in decks if pdf}
     for file in [*pages, *handouts.values()]:
-        if file.exists() and not (_title_of(file) or _PDF_MARK in file.read_bytes()):
+        if file.exists() and not (_PDF_MARK in file.read_bytes() if file.suffix == ".pdf" else _title_of(file)):
             raise MlteachError(f"`{file}` was not written by mlteach. Move it, or choose another folder.")
     read = {deck: read_deck(deck) for deck in decks}
     out.mkdir(parents=True, exist_ok=True)
